@@ -1,0 +1,1 @@
+"""Times polars-dtree beside its peers and checks its answers. Run `python -m benchmarks --help`."""
