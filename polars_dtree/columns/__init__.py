@@ -1,0 +1,1 @@
+"""Polars columns in, as kernels read them; typed values back out."""

@@ -1,0 +1,110 @@
+"""Columns as kernels read them: Arrow buffers whose values give keys."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from polars_dtree.kernels import keys
+from polars_dtree.kernels.arrays import Ints, Rows
+from polars_dtree.model.values import is_text, physical
+
+_STORAGE = {
+    pa.float64().id: keys.FLOAT64,
+    pa.float32().id: keys.FLOAT32,
+    pa.int64().id: keys.INT64,
+    pa.int32().id: keys.INT32,
+    pa.int16().id: keys.INT16,
+    pa.int8().id: keys.INT8,
+    pa.uint32().id: keys.UINT32,
+    pa.uint16().id: keys.UINT16,
+    pa.uint8().id: keys.UINT8,
+}
+_WIDE_INTEGERS = (pl.Int128, pl.UInt128)
+
+
+class Keyed(NamedTuple):
+    """A column's keys. If there are `values`, in their physical form, a key is a place in them."""
+
+    chunks: list[pa.Array]
+    values: pl.Series | None = None
+
+
+def ordered_keys(series: pl.Series) -> Keyed:
+    """Keys that sort as the values do: the values themselves, uncopied, wherever they fit."""
+    if not isinstance(series.dtype, (pl.Float64, pl.Float32)):
+        series = physical(series)
+        if isinstance(series.dtype, (pl.Float16, pl.Null)):
+            series = series.cast(pl.Float32)
+        elif isinstance(series.dtype, (pl.Int64, pl.UInt64, *_WIDE_INTEGERS)):
+            if max(series.max() or 0, -(series.min() or 0)) >= keys.LAST_KEY:  # type: ignore
+                return coded(series)
+            series = series.cast(pl.Int64)
+    return Keyed(pa.chunked_array(series).chunks)
+
+
+def dictionary_of(series: pl.Series) -> Keyed:
+    """Each row's place among the distinct values, which come in no particular order."""
+    dtype = series.dtype
+    if isinstance(dtype, pl.Enum):
+        return Keyed(pa.chunked_array(series.to_physical()).chunks, dtype.categories)
+    if isinstance(dtype, pl.Boolean):
+        return Keyed(pa.chunked_array(series.cast(pl.UInt8)).chunks, pl.Series([False, True]))
+    series = physical(series)
+    if dtype.is_float():
+        series = series.cast(pl.Float64).fill_nan(None).replace(-0.0, 0.0)
+    # Arrow has no 128-bit integers.
+    as_text = is_text(dtype) or isinstance(series.dtype, (*_WIDE_INTEGERS, pl.Null))
+    chunks = (
+        pa.chunked_array(series.cast(pl.String) if as_text else series).dictionary_encode().chunks
+    )
+    values = pl.Series(chunks[-1].dictionary) if chunks else series.clear()
+    values = values.cast(pl.String if is_text(dtype) else series.dtype)
+    return Keyed([chunk.indices for chunk in chunks], values)
+
+
+def recoded(keyed: Keyed, codes: Ints | Sequence[int], values: pl.Series | None) -> Keyed:
+    """Replace each key k by `codes[k]`."""
+    table = pa.array(np.asarray(codes, np.int32))
+    return Keyed([table.take(chunk) for chunk in keyed.chunks], values)
+
+
+def coded(series: pl.Series, rows: Rows | None = None) -> Keyed:
+    """Each row's place among the sorted levels: those declared, or else those met at `rows`."""
+    keyed = dictionary_of(series)
+    assert keyed.values is not None
+    if isinstance(series.dtype, (pl.Enum, pl.Boolean)):
+        return keyed
+    order = keyed.values.arg_sort().to_numpy()
+    if rows is not None:
+        met = np.minimum(read_keys(keyed, rows), len(order))
+        order = order[np.bincount(met, minlength=len(order) + 1)[order] > 0]
+    codes = np.zeros(len(keyed.values), np.int64)
+    codes[order] = np.arange(len(order))
+    return recoded(keyed, codes, keyed.values.gather(order))
+
+
+def locate(columns: Sequence[Keyed]) -> keys.Columns:
+    """The addresses of the columns' buffers. They hold only while the columns are alive."""
+    chunks, first_chunk = [], [0]
+    for keyed in columns:
+        start = 0
+        for chunk in keyed.chunks:
+            if end := len(chunk):
+                validity, values = chunk.buffers()
+                nulls, end = validity.address if chunk.null_count else 0, start + end
+                storage = _STORAGE[chunk.type.id]
+                chunks.append((start, end, chunk.offset - start, values.address, nulls, storage))
+                start = end
+        first_chunk.append(len(chunks))
+    return keys.Columns(np.array(chunks, keys.CHUNK), np.array(first_chunk))
+
+
+def read_keys(keyed: Keyed, rows: Rows) -> Ints:
+    found = np.empty((1, len(rows)), np.int64)
+    keys.read_table(locate([keyed]), np.zeros(1, np.int64), rows, found)
+    return found[0]

@@ -1,0 +1,171 @@
+"""entropy and gains: what a table says about a target, before any tree."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from polars_dtree.columns.tables import (
+    Column,
+    Columns,
+    Table,
+    as_frame,
+    column,
+    feature_names,
+    names_of,
+    require_supported,
+    role_expressions,
+    schema_of,
+    with_roles,
+)
+from polars_dtree.columns.targets import read_weights, require_rows
+from polars_dtree.growth.cuts import centred_cuts
+from polars_dtree.growth.grown import splits_of
+from polars_dtree.growth.search import Request, search
+from polars_dtree.kernels.arrays import Records
+from polars_dtree.kernels.keys import LAST_KEY
+from polars_dtree.kernels.nodes import TEST
+from polars_dtree.model.conditions import branch_conditions
+from polars_dtree.model.description import Feature
+from polars_dtree.model.wording import Wording
+from polars_dtree.options import Options, Task
+from polars_dtree.preparing import Problem, collect, prepare
+from polars_dtree.sources.memory import MemorySource
+from polars_dtree.sources.source import Growth, Source
+from polars_dtree.workers import Workers
+
+
+def entropy(
+    data: Table, target: Column, given: Columns | None = None, *, weight: Column | None = None
+) -> float:
+    """The entropy of the target's values in bits, or its entropy given some columns.
+
+    Rows without a target are left out. In `given`, a missing value is a value like any other.
+
+    Examples:
+        >>> import polars_dtree as pdt
+        >>> loan = pdt.datasets.loan(language="en")
+        >>> round(loan.dtree.entropy("approved"), 3)
+        0.971
+        >>> round(loan.dtree.entropy("approved", given="age"), 3)
+        0.888
+    """
+    frame = as_frame(data).lazy()
+    schema = schema_of(frame)
+    names = [] if given is None else names_of(given, schema, "given")
+    query, labels = with_roles(frame, names, role_expressions(schema, target, weight))
+    dtypes, (label, *weighing) = query.collect_schema(), labels
+    for name in (*names, label):
+        require_supported(labels.get(name, name), dtypes[name])
+    keys = [
+        (column(name).fill_nan(None) if dtypes[name].is_float() else column(name)).alias(str(place))
+        for place, name in enumerate([label, *names])
+    ]
+    weights = column(weighing[0]).cast(pl.Float64, strict=False) if weighing else pl.lit(1.0)
+    # Unusable weights are made to spoil their sum, which is then checked as a weight itself.
+    query = query.select(*keys, w=pl.when(weights >= 0).then(weights).otherwise(np.nan))
+    cells = query.group_by(pl.exclude("w")).agg(pl.col("w").sum(), rows=pl.len()).collect()
+    read_weights(cells["w"].alias(labels[weighing[0]] if weighing else ""))
+    known = cells.filter(pl.col("0").is_not_null(), pl.col("w") > 0).sort("w")
+    missing = cells.filter(pl.col("0").is_null())["rows"].sum()
+    require_rows(known.height, int(missing), int(cells["rows"].sum()), labels[label])
+    w = pl.col("w")
+    group = w.sum().over([str(place + 1) for place in range(len(names))]) if names else w.sum()
+    return known.select((w / w.sum() * (group / w).log(2)).sum()).item()
+
+
+def gains(
+    data: Table,
+    target: Column,
+    features: Columns | None = None,
+    *,
+    task: Task = "auto",
+    weight: Column | None = None,
+) -> pl.DataFrame:
+    """What each feature tells about the target, best first.
+
+    For classes, `conditional_entropy`, `gain`, `split_info` and `gain_ratio` are those of
+    `split`: a branch for each level, or the best cut of a number, with a branch for missing
+    values. `gini` is the Gini impurity left by the feature's best two-way split. For a numeric
+    target, `gain` is the variance that the best two-way split removes.
+
+    Examples:
+        >>> import polars_dtree as pdt
+        >>> table = pdt.datasets.loan(language="en").dtree.gains("approved")
+        >>> dict(zip(table["feature"], table["gain"].round(3)))
+        {'owns_house': 0.42, 'credit': 0.363, 'has_job': 0.324, 'age': 0.083}
+    """
+    frame, options = as_frame(data), Options(task=task)
+    schema = schema_of(frame)
+    names = feature_names(features, schema, target, weight)
+    with Workers() as workers:
+        frame = collect(frame, schema, names, target, weight)
+        problem = prepare(frame, target, names, weight, None, options, workers)
+        return gains_table(problem, MemorySource(problem.table, workers), workers)
+
+
+def gains_table(problem: Problem, source: Source, workers: Workers) -> pl.DataFrame:
+    two_way = replace(problem.options, algorithm="cart", missing="learn")
+    columns = {"feature": pl.Series([own.name for own in problem.table.columns])}
+    if not problem.class_weights:
+        growth = problem.new_growth(two_way)
+        best, _, gain = _search_root(source, growth, workers)
+        columns |= {"split": _split_texts(problem, source, growth, best), "gain": pl.Series(gain)}
+    else:
+        growth = problem.new_growth(replace(two_way, criterion="gini"))
+        _, gini, gini_gain = _search_root(source, growth, workers)
+        growth = problem.new_growth(replace(two_way, criterion="entropy", missing="branch"))
+        growth.rules["multiway"] = True
+        best, bits, gain = _search_root(source, growth, workers)
+        split_info = (
+            np.where(best["gain"] > -np.inf, best["split_info"], 0) / problem.weighing.total
+        )
+        columns |= {
+            "split": _split_texts(problem, source, growth, best),
+            "conditional_entropy": pl.Series(bits - gain),
+            "gain": pl.Series(gain),
+            "split_info": pl.Series(split_info),
+            "gain_ratio": pl.Series(gain / np.where(split_info > 0, split_info, 1)),
+            "gini": pl.Series(gini - gini_gain),
+        }
+    # Rounded, so that equal gains keep the order of the features.
+    rank = pl.col("gain").round_sig_figs(10)
+    return pl.DataFrame(columns).sort(rank, descending=True, maintain_order=True)
+
+
+def _search_root(
+    source: Source, growth: Growth, workers: Workers
+) -> tuple[Records, float, np.ndarray]:
+    """Each feature's best candidate, the root's impurity, and how much of it each removes."""
+    source.start(growth)
+    root = growth.tree.nodes[0]
+    request = Request.direct(np.zeros(1, np.int64))
+    best = search(source, growth, request, workers, every_feature=root["error"] > 0).candidates[0]
+    return (
+        best,
+        root["loss"] / root["steered"],
+        best["gain"].clip(0, root["loss"]) / root["steered"],
+    )
+
+
+def _split_texts(problem: Problem, source: Source, growth: Growth, best: Records) -> pl.Series:
+    columns, is_found = problem.table.columns, best["gain"] > -np.inf
+    by_level = "by level" if growth.rules["multiway"] else "two sets of levels"
+    texts = [by_level if found else None for found in is_found]
+    tests = np.zeros(len(best), TEST)
+    tests["feature"], tests["cut"], tests["missing"] = (
+        range(len(best)),
+        best["cut"],
+        best["missing"],
+    )
+    tests = tests[is_found & (problem.table.features["levels"] == 0)]
+    cuts = tests[tests["cut"] != LAST_KEY]
+    source.tighten_cuts(cuts)
+    tests["cut"][tests["cut"] != LAST_KEY] = centred_cuts(cuts, columns)
+    splits = splits_of(tests, growth.tree, columns)
+    wording = Wording(tuple(Feature(own.name, own.dtype, True) for own in columns), splits)
+    for split in splits:
+        texts[split.feature] = wording.condition(branch_conditions(split, None)[0])
+    return pl.Series(texts, dtype=pl.String)

@@ -1,0 +1,1 @@
+"""A tree in other forms. Each is a function of the model's conditions."""

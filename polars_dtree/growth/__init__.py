@@ -1,0 +1,1 @@
+"""The engine: grows a tree from a source of rows, by rules that name no algorithm."""

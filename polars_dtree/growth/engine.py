@@ -1,0 +1,122 @@
+"""Grows a tree: large nodes in batches by histogram, then small ones whole."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from polars_dtree.growth.best_first import LeafBudget
+from polars_dtree.growth.search import Request, histogram_length, record, search
+from polars_dtree.kernels.arrays import Floats, Ints
+from polars_dtree.kernels.choice import may_split
+from polars_dtree.kernels.criteria import is_numeric
+from polars_dtree.kernels.edges import DERIVATION
+from polars_dtree.kernels.jit import uncompiled
+from polars_dtree.sources.source import Growth, Source
+from polars_dtree.workers import Workers
+
+# A batch's histograms should stay in the cache from being built to being searched.
+_BATCH_FLOATS = 1_000_000
+# Subtraction keeps an ancestor's rounding error. That must stay small beside a node's own error.
+_LEAST_SHARE_OF_ERROR = 1e-3
+
+
+def grow(source: Source, growth: Growth, workers: Workers, max_leaves: int | None = None) -> None:
+    """Grow `growth.tree` from its root."""
+    source.start(growth)
+    engine = _Engine(source, growth, workers, LeafBudget(growth, max_leaves))
+    engine.run()
+    engine.budget.trim()
+
+
+class _Engine:
+    def __init__(
+        self, source: Source, growth: Growth, workers: Workers, budget: LeafBudget
+    ) -> None:
+        self.source, self.growth, self.workers, self.budget = source, growth, workers, budget
+        self._small: list[Ints] = []
+        # Each request, with the error of the ancestor whose histogram was last built from rows.
+        self._pending: list[tuple[Request, Floats]] = []
+
+    def run(self) -> None:
+        root = np.zeros(1, np.int64)
+        if self._sort_out(root)[0]:
+            self._pending.append((Request.direct(root), self.growth.tree.nodes["error"][root]))
+        while self._pending:
+            self._split(*self._pending.pop())
+        small = np.concatenate(self._small)
+        if len(small := small[self.budget.may_grow(small)]):
+            self.source.grow_whole(self.growth, small)
+
+    def _sort_out(self, indices: Ints) -> np.ndarray:
+        """Put the small nodes aside, and say which of the rest are to be searched."""
+        nodes = self.growth.tree.nodes[indices]
+        is_open = uncompiled(may_split)(self.growth.rules, nodes)
+        is_open &= self.budget.may_grow(indices)
+        is_small = self.source.is_small(self.growth, nodes)
+        self._small.append(indices[is_open & is_small])
+        return is_open & ~is_small
+
+    def _split(self, request: Request, inherited: Floats) -> None:
+        growth, indices = self.growth, request.indices[: request.searched]
+        batch = search(self.source, growth, request, self.workers)
+        first_child = int(growth.tree.used[0])
+        beside = record(growth, batch, indices)
+        slots = np.flatnonzero(growth.tree.nodes["branches"][indices])
+        if not len(slots):
+            return
+        self.source.apply_splits(growth, indices[slots], beside[slots])
+        self.budget.note_splits(indices[slots])
+        children = np.arange(first_child, growth.tree.used[0])
+        parent_slots = np.repeat(slots, growth.tree.nodes["branches"][indices[slots]])
+        is_searched = self._sort_out(children)
+        searched, parent_slots = children[is_searched], parent_slots[is_searched]
+        for part in self._parts(parent_slots):
+            own = parent_slots[part]
+            self._request(searched[part], indices[own], own, batch.histograms, inherited[own])
+
+    def _parts(self, parent_slots: Ints) -> list[slice]:
+        """Batches of the nodes with these parents, keeping pairs of siblings together."""
+        size = max(
+            2 * self.workers.threads, _BATCH_FLOATS // histogram_length(self.source, self.growth)
+        )
+        parts, start = [], 0
+        while start < len(parent_slots):
+            stop = start + size
+            stop += stop < len(parent_slots) and parent_slots[stop] == parent_slots[stop - 1]
+            parts.append(slice(start, stop))
+            start = stop
+        return parts
+
+    def _request(
+        self,
+        indices: Ints,
+        parents: Ints,
+        parent_slots: Ints,
+        histograms: Floats,
+        inherited: Floats,
+    ) -> None:
+        """Queue a batch. The larger of two siblings is its parent less the smaller."""
+        nodes = self.growth.tree.nodes
+        own, parent = nodes[indices], nodes[parents]
+        siblings = 2 * parent["first_child"].astype(np.int64) + 1 - indices
+        is_derived = (parent["branches"] == 2) & (
+            indices == parent["first_child"] + parent["heaviest"]
+        )
+        is_derived &= self.source.has_whole_weights
+        if uncompiled(is_numeric)(self.growth.rules["criterion"]):
+            is_derived &= own["error"] >= _LEAST_SHARE_OF_ERROR * inherited
+        derived, siblings = np.flatnonzero(is_derived), siblings[is_derived]
+        slots = np.searchsorted(indices, siblings)
+        is_extra = indices[np.minimum(slots, len(indices) - 1)] != siblings
+        slots[is_extra] = len(indices) + np.arange(is_extra.sum())
+        derivations = np.zeros(len(indices) + is_extra.sum(), DERIVATION)
+        derivations["parent"] = -1
+        derivations["parent"][derived], derivations["sibling"][derived] = (
+            parent_slots[derived],
+            slots,
+        )
+        derivations["parent_mean"][derived] = parent["mean"][derived]
+        derivations["sibling_mean"][derived] = nodes["mean"][siblings]
+        wanted = np.concatenate([indices, siblings[is_extra]])
+        request = Request(wanted, len(indices), derivations, histograms)
+        self._pending.append((request, np.where(is_derived, inherited, own["error"])))

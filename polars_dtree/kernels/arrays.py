@@ -1,0 +1,50 @@
+"""Array types, and the loops that stand in for NumPy's, which would allocate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from polars_dtree.kernels.jit import inline
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+SmallInts = NDArray[np.int32]
+Rows = NDArray[np.uint32]
+Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
+Records = NDArray[Any]
+Record = Any
+
+# Numba tests every signed index for being negative; an unsigned one skips the test.
+at: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+# Numba keeps `int(x)` as narrow as x, and would compile a helper once for each width.
+whole: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+
+_CACHE_LINE = 64
+
+
+def record_type(**fields: DTypeLike) -> np.dtype[Any]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def aligned_floats(rows: int, columns: int) -> Floats:
+    """An uninitialised matrix that starts on a cache line, so that no bucket straddles two."""
+    spare = np.empty(rows * columns + _CACHE_LINE // 8)
+    skip = -spare.ctypes.data % _CACHE_LINE // 8
+    return spare[skip : skip + rows * columns].reshape(rows, columns)
+
+
+@inline
+def fill(array: NDArray[Any], value: float) -> None:
+    for i in range(len(array)):
+        array[i] = value
+
+
+@inline
+def copy(source: NDArray[Any], destination: NDArray[Any]) -> None:
+    for i in range(len(source)):
+        destination[i] = source[i]

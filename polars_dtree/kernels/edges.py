@@ -1,0 +1,188 @@
+"""Searches histograms: scores the edges of the bins, bounds their insides, records the winner."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, at, copy, record_type
+from polars_dtree.kernels.bins import holds_one_value
+from polars_dtree.kernels.bounds import bound_buckets
+from polars_dtree.kernels.choice import (
+    add_two_or_three,
+    choose_feature,
+    record_level_split,
+    set_cut,
+)
+from polars_dtree.kernels.histograms import histogram_of
+from polars_dtree.kernels.jit import helper, inline, kernel
+from polars_dtree.kernels.levels import LEVEL, PRESENT, LevelSpace, search_levels
+from polars_dtree.kernels.nodes import Nodes
+from polars_dtree.kernels.rules import MOMENTS, ROWS, SQUARED_ERROR, SQUARES, SUM, WEIGHT
+from polars_dtree.kernels.scan import (
+    ABSENT,
+    NO_GAIN,
+    RUNNING,
+    TOTAL,
+    Scanner,
+    focus_on_feature,
+    focus_on_node,
+    lanes_of,
+    load_run,
+    note_split_info,
+    occupied,
+    reset,
+    scan,
+    start_run,
+    try_missing_apart,
+)
+from polars_dtree.kernels.tasks import Tasks, next_task, node_and_features
+
+# How a histogram is had by subtraction: rows of two arrays of histograms, and their means.
+DERIVATION = record_type(
+    parent=np.int64,  # -1 where it was built from the rows.
+    sibling=np.int64,
+    parent_mean=np.float64,
+    sibling_mean=np.float64,
+)
+
+
+class Batch(NamedTuple):
+    """Nodes that are searched together."""
+
+    nodes: Records
+    histograms: Floats  # [node, bin and lane]
+    candidates: Records  # [node, feature]
+    features: Records
+    edges: Ints
+
+
+@helper
+def load_bins(scanner: Scanner, buckets: Floats, edges: Ints, order: Ints) -> Ints:
+    """Focus on one feature's histogram and make a run of it; returns the bins that hold rows."""
+    focus, width = scanner.focus, scanner.focus.lanes
+    known = len(buckets) - width
+    present = occupied(focus.criterion, buckets[:known], width, order)
+    start_run(scanner)
+    load_run(scanner, buckets, width, present)
+    for i in range(len(present)):
+        scanner.keys[i + 1] = edges[at(present[i])]
+    copy(buckets[known:], lanes_of(scanner, ABSENT))
+    for k in range(width):
+        scanner.sums[TOTAL, k] = scanner.sums[RUNNING, k] + buckets[known + k]
+    focus_on_feature(scanner)
+    return present
+
+
+@helper
+def bound_bins(scanner: Scanner, edges: Ints, present: Ints) -> Floats:
+    bounds = bound_buckets(scanner, len(present))
+    for i in range(len(present)):
+        bounds[i] = NO_GAIN if holds_one_value(edges, present[i]) else bounds[i]
+    return bounds
+
+
+@inline
+def _search_bins(scanner: Scanner, buckets: Floats, edges: Ints, order: Ints, best: Record) -> None:
+    present = load_bins(scanner, buckets, edges, order)
+    scan(scanner, 1, len(present), best)
+    if len(present):
+        try_missing_apart(scanner, best)
+    note_split_info(scanner, best)
+    bounds, top = bound_bins(scanner, edges, present), NO_GAIN
+    for i in range(len(bounds)):
+        top = max(top, bounds[i])
+    best.bound = top
+
+
+@inline
+def _subtract(parent: Floats, sibling: Floats, shifts: tuple[float, float], out: Floats) -> None:
+    """Parent less sibling, once each one's sums are moved by its shift to the node's centre."""
+    if shifts[0] == 0 and shifts[1] == 0:
+        for i in range(len(out)):
+            out[i] = parent[i] - sibling[i]
+        return
+    for code in range(len(out) // MOMENTS):
+        place = code * MOMENTS
+        weight = total = squares = rows = 0.0
+        for sign, source, shift in ((1.0, parent, shifts[0]), (-1.0, sibling, shifts[1])):
+            own_weight, own_sum = source[place + WEIGHT], source[place + SUM]
+            weight += sign * own_weight
+            total += sign * (own_sum + shift * own_weight)
+            squares += sign * (source[place + SQUARES] + shift * (2 * own_sum + shift * own_weight))
+            rows += sign * source[place + ROWS]
+        out[place + WEIGHT], out[place + SUM] = weight, total
+        out[place + SQUARES], out[place + ROWS] = squares, rows
+
+
+@kernel
+def search_edges(
+    batch: Batch, rules: Record, parents: Floats, derivations: Records, blocks: int,
+    scanner: Scanner, space: LevelSpace, tasks: Tasks,
+) -> None:  # fmt: skip
+    """Derive the histograms that were not built, and fill in the batch's candidates."""
+    while True:
+        task = next_task(tasks)
+        if task < 0:
+            return
+        i, first, stop = node_and_features(task, len(batch.features), blocks)
+        node, derivation = batch.nodes[i], derivations[i]
+        focus_on_node(scanner, rules, node, rules.lanes)
+        shifts = (0.0, 0.0)
+        if rules.criterion == SQUARED_ERROR:
+            shifts = (derivation.parent_mean - node.mean, derivation.sibling_mean - node.mean)
+        for index in range(first, stop):
+            feature, best = batch.features[index], batch.candidates[i, index]
+            buckets = histogram_of(batch.histograms[i], feature, rules.lanes)
+            if derivation.parent >= 0:
+                parent = histogram_of(parents[derivation.parent], feature, rules.lanes)
+                sibling = histogram_of(batch.histograms[derivation.sibling], feature, rules.lanes)
+                _subtract(parent, sibling, shifts, buckets)
+            reset(best, NO_GAIN)
+            if feature.levels:
+                search_levels(scanner, rules, buckets, space, best)
+            else:
+                _search_bins(scanner, buckets, batch.edges[index], space.table[PRESENT], best)
+            if scanner.focus.absent_weight > 0:
+                feature.has_missing = True
+
+
+@inline
+def _bins_beside(cut: int, edges: Ints, present: Ints) -> tuple[int, int]:
+    """The first and last bin that may hold a row next to the cut."""
+    last = 0
+    while last < len(present) - 1 and edges[present[last]] <= cut:
+        last += 1
+    return present[max(last - 1, 0)], present[last]
+
+
+@kernel
+def record_splits(
+    batch: Batch, rules: Record, tree: Nodes, indices: Ints, beside: Ints, scanner: Scanner,
+    space: LevelSpace,
+) -> None:  # fmt: skip
+    """Give each of the batch's nodes its best split, if any. The tree has room for them all."""
+    for level in range(space.table.shape[1]):
+        space.table[LEVEL, level] = level
+    for i in range(len(indices)):
+        index = choose_feature(rules, batch.nodes[i], batch.features, batch.candidates[i])
+        if index < 0:
+            continue
+        feature, best, test = (
+            batch.features[index],
+            batch.candidates[i, index],
+            tree.tests[indices[i]],
+        )
+        buckets = histogram_of(batch.histograms[i], feature, rules.lanes)
+        set_cut(test, index, best.cut, best.missing, best.gain)
+        if feature.levels:
+            focus_on_node(scanner, rules, batch.nodes[i], rules.lanes)
+            reset(best, NO_GAIN)
+            present = search_levels(scanner, rules, buckets, space, best)
+            record_level_split(tree, indices[i], feature.levels, rules.multiway, space, present)
+        else:
+            known = buckets[: len(buckets) - rules.lanes]
+            present = occupied(rules.criterion, known, rules.lanes, space.table[PRESENT])
+            beside[i, 0], beside[i, 1] = _bins_beside(best.cut, batch.edges[index], present)
+            add_two_or_three(tree, indices[i])

@@ -1,0 +1,105 @@
+"""Applies splits to a binned table's members."""
+
+from __future__ import annotations
+
+from polars_dtree.kernels.arrays import (
+    Floats,
+    Ints,
+    Record,
+    Records,
+    Rows,
+    SmallInts,
+    at,
+    fill,
+    whole,
+)
+from polars_dtree.kernels.bins import MAX_BINS, holds_one_value, is_wide
+from polars_dtree.kernels.gather import Picks, read_picked_keys
+from polars_dtree.kernels.histograms import TILE, Binned, prefetch_codes
+from polars_dtree.kernels.jit import helper, inline, kernel
+from polars_dtree.kernels.keys import LAST_KEY, MISSING, Columns, read_keys
+from polars_dtree.kernels.members import Members, children_of, fill_children, place_children
+from polars_dtree.kernels.nodes import CUT, Nodes, branch_of
+from polars_dtree.kernels.tasks import Tasks, next_task
+
+_ASK_KEY = -2
+
+
+@inline
+def _tighten(key: int, cut: int, below: int, above: int) -> tuple[int, int]:
+    """The closest keys on either side of a cut, given one more."""
+    return (max(below, key), above) if key <= cut else (below, min(above, key))
+
+
+@helper
+def _find_sides(
+    table: Binned, tree: Nodes, test: Record, beside: Ints, rows: Rows, sides: SmallInts,
+    side_of_code: SmallInts, picks: Picks,
+) -> None:  # fmt: skip
+    """Each row's branch. Most follow from the code; those beside a cut need their key."""
+    index = whole(test.feature)
+    feature, edges = table.features[index], table.edges[index]
+    below, above = -MISSING - 1, LAST_KEY
+    if is_wide(feature):
+        fill(side_of_code, _ASK_KEY)
+    else:
+        for code in range(feature.bins):
+            key = MISSING if code == feature.bins - 1 else code if feature.levels else edges[code]
+            side_of_code[code] = branch_of(test, tree.levels, key)
+    for code in beside if test.shape == CUT else beside[:0]:
+        if holds_one_value(edges, code):
+            below, above = _tighten(edges[code], test.cut, below, above)
+        else:
+            side_of_code[code] = _ASK_KEY
+    codes, width, positions = table.codes, len(table.features), picks.positions
+    for start in range(0, len(rows), TILE):
+        count = 0
+        for i in range(start, min(start + TILE, len(rows))):
+            prefetch_codes(codes, rows, i, width, index)
+            sides[at(i)] = side = side_of_code[codes[at(rows[at(i)] * width + index)]]
+            positions[at(count)] = i
+            count += side == _ASK_KEY
+        read_picked_keys(table, index, rows, picks, count)
+        for j in range(count):
+            sides[at(positions[j])] = branch_of(test, tree.levels, picks.keys[j])
+            below, above = _tighten(picks.keys[j], test.cut, below, above)
+    if test.shape == CUT and test.cut != LAST_KEY:
+        test.cut, test.above = below, above
+
+
+@kernel
+def apply_splits(
+    table: Binned, members: Members, tree: Nodes, indices: Ints, beside: Ints, rules: Record,
+    steer: Floats, sides: SmallInts, picks: Picks, tasks: Tasks,
+) -> None:  # fmt: skip
+    """Divide each node's members among its children. `sides` is this thread's scratch space."""
+    half = len(members.rows) // 2
+    while True:
+        task = next_task(tasks)
+        if task < 0:
+            return
+        node, test = tree.nodes[indices[task]], tree.tests[indices[task]]
+        rows = members.rows[node.start : node.end]
+        own_sides = sides[MAX_BINS : MAX_BINS + len(rows)]
+        _find_sides(table, tree, test, beside[task], rows, own_sides, sides[:MAX_BINS], picks)
+        place_children(children_of(tree, node), own_sides, (node.start + half) % (2 * half))
+        fill_children(tree, node, members, own_sides, rules.criterion, steer)
+
+
+@kernel
+def find_keys_beside(
+    columns: Columns, rows: Rows, tests: Records, keys: Ints, tasks: Tasks
+) -> None:
+    """Move each test's cut down to the nearest key at `rows`, and name the nearest above."""
+    while True:
+        task = next_task(tasks)
+        if task < 0:
+            return
+        test = tests[task]
+        cut, below, above = test.cut, -MISSING - 1, LAST_KEY
+        for start in range(0, len(rows), len(keys)):
+            tile = rows[start : start + len(keys)]
+            read_keys(columns, whole(test.feature), tile, keys)
+            for i in range(len(tile)):
+                below, above = _tighten(keys[i], cut, below, above)
+        test.cut, test.above = below, above

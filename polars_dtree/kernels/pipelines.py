@@ -1,0 +1,74 @@
+"""Two changes to Numba's compiler. This is the only module that reaches into it.
+
+Numba optimises and emits every function together with all that it calls, so a helper five
+calls deep is compiled six times. Here a helper stays as plain LLVM IR, and is optimised only
+as part of a kernel. That makes the first fit several times quicker.
+"""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+from llvmlite.binding import Linkage
+from numba.core import codegen, compiler, compiler_machinery, typed_passes
+
+
+class _HelperLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        """Numba would store the function's environment in machine code, and there is none."""
+        return SimpleNamespace(set_env=lambda *_: None)
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        # A private helper can drop the many fields of its tuples that it does not read.
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _InferenceAllowingViews(typed_passes.NopythonTypeInference):
+    """Without its runtime Numba refuses to return a slice, lest the array be freed meanwhile.
+
+    Here every array belongs to the Python caller, and outlives the kernel.
+    """
+
+    _name = "polars_dtree_type_inference"
+
+    def run_pass(self, state: Any) -> bool:
+        context = state.targetctx
+        state.targetctx = context.subtarget(enable_nrt=True)
+        try:
+            return super().run_pass(state)
+        finally:
+            state.targetctx = context
+
+
+class KernelCompiler(compiler.CompilerBase):
+    _library: type = _KernelLibrary
+
+    def define_pipelines(self) -> list[Any]:
+        state = self.state
+        state.library = self._library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
+        pipeline.passes = [
+            (_InferenceAllowingViews if step is typed_passes.NopythonTypeInference else step, name)
+            for step, name in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class HelperCompiler(KernelCompiler):
+    _library = _HelperLibrary

@@ -1,0 +1,1 @@
+"""Cuts grown trees back."""

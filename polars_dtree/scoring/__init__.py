@@ -1,0 +1,1 @@
+"""Sends new rows down a tree, and measures how it does."""

@@ -1,0 +1,101 @@
+"""What the engine asks of a source of rows, and what it tells it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from polars_dtree.errors import DataError
+from polars_dtree.kernels.arrays import Flags, Floats, Ints, Record, Records
+from polars_dtree.kernels.bins import Bins
+from polars_dtree.kernels.edges import Batch
+from polars_dtree.kernels.nodes import NODE, TEST, Nodes
+from polars_dtree.kernels.scan import STEER, Scanner, new_scanner
+
+MAX_NODES = 20_000_000
+
+
+@dataclass
+class Growth:
+    """A tree being grown, and the rules that it grows by."""
+
+    rules: Record
+    steer: Floats  # A multiplier for each lane: class weights, or ones.
+    tree: Nodes
+
+    @staticmethod
+    def start(rules: Record, steer: Floats, classes: int) -> Growth:
+        tree = Nodes(
+            np.zeros(1, NODE),
+            np.zeros(1, TEST),
+            np.zeros((1, classes)),
+            np.zeros((0, 2), np.int32),
+            np.zeros(0, TEST),
+            np.array([1, 0, 0]),
+        )
+        return Growth(rules.copy(), steer, tree)
+
+    def make_room(self, nodes: int, levels: int = 0, surrogates: int = 0) -> None:
+        """Enlarge the tree's arrays, so that this many more of each fit."""
+        tree = self.tree
+        used = np.minimum(tree.used, (len(tree.nodes), len(tree.levels), len(tree.surrogates)))
+        if used[0] > MAX_NODES:
+            raise DataError(
+                f"the tree has passed {MAX_NODES:,} nodes, which is the limit. Set max_depth or "
+                "min_samples_leaf, or leave out text columns of very many levels"
+            )
+        self.tree = Nodes(
+            _with_room(tree.nodes, used[0], nodes),
+            _with_room(tree.tests, used[0], nodes),
+            _with_room(tree.counts, used[0], nodes),
+            _with_room(tree.levels, used[1], levels),
+            _with_room(tree.surrogates, used[2], surrogates),
+            used,
+        )
+
+    def new_scanner(self) -> Scanner:
+        scanner = new_scanner(len(self.steer))
+        scanner.sums[STEER, : len(self.steer)] = self.steer
+        return scanner
+
+
+def _with_room(array: Records, used: int, more: int) -> Records:
+    if used + more <= len(array):
+        return array
+    larger = np.empty((max(used + more, 2 * used, 512), *array.shape[1:]), array.dtype)
+    larger[:used] = array[:used]
+    return larger
+
+
+class Source(Protocol):
+    """Rows, each in one open node of a growing tree. A node's `end - start` counts its rows."""
+
+    @property
+    def bins(self) -> Bins: ...
+
+    @property
+    def has_whole_weights(self) -> bool:
+        """Whether sums of weights are exact, so that histograms can be subtracted."""
+
+    def start(self, growth: Growth) -> None:
+        """Put every row in the root, and summarise it."""
+
+    def is_small(self, growth: Growth, nodes: Records) -> Flags:
+        """Which of these nodes are better grown whole than by histograms."""
+
+    def build_histograms(self, growth: Growth, batch: Batch, indices: Ints, slots: Ints) -> None:
+        """Fill the batch's histograms at `slots`. `indices` are the batch's nodes in the tree."""
+
+    def refine(self, growth: Growth, batch: Batch, indices: Ints, floors: Floats) -> None:
+        """Make exact every candidate that could reach its node's floor."""
+
+    def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
+        """Move the nodes' rows to their children, summarise those, and tighten the cuts."""
+
+    def grow_whole(self, growth: Growth, indices: Ints) -> None:
+        """Grow the whole subtree of each node."""
+
+    def tighten_cuts(self, tests: Records) -> None:
+        """Give each test the keys on either side of its cut, among all the rows."""

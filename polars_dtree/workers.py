@@ -1,0 +1,68 @@
+"""The threads that one call owns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from polars_dtree.kernels.tasks import Tasks, cancel, new_tasks
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Work is counted in cells: values that a kernel touches, at about a nanosecond each.
+_WORTH_A_THREAD = 60_000
+_TOO_LONG_TO_IGNORE_CTRL_C = 30_000_000
+
+
+class Workers:
+    """A pool that lives for one call, so that none is ever inherited across a fork."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or pl.thread_pool_size()
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
+    def run(self, work: Callable[[Tasks], object], count: int, cells: float) -> None:
+        """Call `work` once on each thread; the calls share out `count` tasks between them."""
+        tasks = new_tasks(count)
+        threads = max(1, min(self.threads, count, int(cells // _WORTH_A_THREAD)))
+        # A thread inside a kernel cannot see Ctrl-C, so the caller sits out long work.
+        caller_works = cells < _TOO_LONG_TO_IGNORE_CTRL_C
+        try:
+            others = [self._submit(work, tasks) for _ in range(threads - caller_works)]
+            if caller_works:
+                work(tasks)
+            for other in others:
+                other.result()
+        except BaseException:
+            cancel(tasks)
+            raise
+
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], cells: float
+    ) -> list[Result]:
+        """Apply a function that spends its time outside the interpreter lock to each item."""
+        if self.threads == 1 or len(items) < 2 or cells < 2 * _WORTH_A_THREAD:
+            return [function(item) for item in items]
+        return [future.result() for future in [self._submit(function, item) for item in items]]
+
+    def feature_blocks(self, features: int, nodes: int) -> int:
+        """Into how many blocks to cut each node's features, for every thread to have work."""
+        wanted = self.threads if nodes == 1 else int(np.ceil(3 * self.threads / nodes))
+        return 1 if self.threads == 1 else min(features, wanted)
+
+    def _submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.threads, thread_name_prefix="dtree")
+        return self._pool.submit(function, item)
