@@ -10,7 +10,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite import binding as llvm
 from numba.core import codegen, compiler, compiler_machinery, typed_passes
 
 
@@ -31,9 +31,13 @@ class _KernelLibrary(codegen.JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         # A private helper can drop the many fields of its tuples that it does not read.
         for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
-        super()._optimize_final_module()
+            if function.linkage == llvm.Linkage.linkonce_odr:
+                function.linkage = llvm.Linkage.internal
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        # Unrolling doubles the time to compile, and the hot loops wait on memory, not on branches.
+        tuning.loop_unrolling = tuning.loop_interleaving = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
