@@ -5,6 +5,7 @@ from polars_dtree.errors import (
     DataError,
     DataTypeError,
     DTreeError,
+    DTreeWarning,
     InvalidTreeError,
     OptionError,
 )
@@ -13,15 +14,23 @@ from polars_dtree.export.importance import importance
 from polars_dtree.export.text import to_text
 from polars_dtree.fitting import fit
 from polars_dtree.namespace import register as _register
+from polars_dtree.pruning.methods import CostComplexity, CrossValidated, ErrorBased, ReducedError
+from polars_dtree.pruning.subtrees import prune
+from polars_dtree.refitting import pruning_path
 from polars_dtree.scoring.metrics import score
 from polars_dtree.scoring.predicting import expr, predict
 
 __all__ = [
+    "CostComplexity",
+    "CrossValidated",
     "DTreeError",
+    "DTreeWarning",
     "DataError",
     "DataTypeError",
+    "ErrorBased",
     "InvalidTreeError",
     "OptionError",
+    "ReducedError",
     "datasets",
     "entropy",
     "expr",
@@ -29,8 +38,11 @@ __all__ = [
     "gains",
     "importance",
     "predict",
+    "prune",
+    "pruning_path",
     "score",
     "to_text",
 ]
 
-_register([entropy, expr, fit, gains, importance, predict, score, to_text])
+# Each function is also the method of its name.
+_register(globals()[name] for name in __all__ if name.islower() and name != "datasets")

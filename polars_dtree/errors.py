@@ -1,4 +1,8 @@
-"""The errors that the package raises on purpose."""
+"""The errors that the package raises on purpose, and its warnings."""
+
+import sys
+import warnings
+from pathlib import Path
 
 
 class DTreeError(Exception):
@@ -23,3 +27,15 @@ class InvalidTreeError(DTreeError, ValueError):
 
 class UnknownOptionError(OptionError, TypeError):
     """A call was given an option that it does not have."""
+
+
+class DTreeWarning(UserWarning):
+    """Some of the table was left out, or may not be what it was meant to be."""
+
+
+def warn(message: str) -> None:
+    """Warn at the line that called into the package."""
+    package, frame, depth = str(Path(__file__).parent), sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, DTreeWarning, stacklevel=depth)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -23,6 +21,7 @@ from polars_dtree.columns.tables import (
 from polars_dtree.columns.targets import read_weights, require_rows
 from polars_dtree.growth.cuts import centred_cuts
 from polars_dtree.growth.grown import splits_of
+from polars_dtree.growth.problem import Problem
 from polars_dtree.growth.search import Request, search
 from polars_dtree.kernels.arrays import Records
 from polars_dtree.kernels.keys import LAST_KEY
@@ -31,7 +30,7 @@ from polars_dtree.model.conditions import branch_conditions
 from polars_dtree.model.description import Feature
 from polars_dtree.model.wording import Wording
 from polars_dtree.options import Options, Task
-from polars_dtree.preparing import Problem, collect, prepare
+from polars_dtree.preparing import collect, prepare
 from polars_dtree.sources.memory import MemorySource
 from polars_dtree.sources.source import Growth, Source
 from polars_dtree.workers import Workers
@@ -107,16 +106,16 @@ def gains(
 
 
 def gains_table(problem: Problem, source: Source, workers: Workers) -> pl.DataFrame:
-    two_way = replace(problem.options, algorithm="cart", missing="learn")
+    two_way = problem.with_options(algorithm="cart", missing="learn")
     columns = {"feature": pl.Series([own.name for own in problem.table.columns])}
     if not problem.class_weights:
-        growth = problem.new_growth(two_way)
+        growth = two_way.new_growth()
         best, _, gain = _search_root(source, growth, workers)
         columns |= {"split": _split_texts(problem, source, growth, best), "gain": pl.Series(gain)}
     else:
-        growth = problem.new_growth(replace(two_way, criterion="gini"))
+        growth = two_way.with_options(criterion="gini").new_growth()
         _, gini, gini_gain = _search_root(source, growth, workers)
-        growth = problem.new_growth(replace(two_way, criterion="entropy", missing="branch"))
+        growth = two_way.with_options(criterion="entropy", missing="branch").new_growth()
         growth.rules["multiway"] = True
         best, bits, gain = _search_root(source, growth, workers)
         split_info = (

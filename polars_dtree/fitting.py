@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -15,15 +14,28 @@ from polars_dtree.columns.tables import (
     as_frame,
     feature_names,
     names_of,
+    require_columns,
     schema_of,
 )
-from polars_dtree.errors import OptionError
-from polars_dtree.growth.cuts import centred_cuts
-from polars_dtree.growth.engine import grow
-from polars_dtree.growth.grown import move_cuts
+from polars_dtree.errors import OptionError, warn
+from polars_dtree.growth.problem import Problem
+from polars_dtree.kernels.arrays import Ints
+from polars_dtree.model.tree import Tree
 from polars_dtree.model.writing import write_tree
 from polars_dtree.options import Algorithm, ClassWeight, Criterion, Missing, Options, Task
 from polars_dtree.preparing import collect, prepare
+from polars_dtree.pruning.by_error import prune_on_validation, prune_pessimistically
+from polars_dtree.pruning.cross_validation import grow_cross_validated
+from polars_dtree.pruning.default import fit_by_default
+from polars_dtree.pruning.folds import group_numbers
+from polars_dtree.pruning.methods import (
+    CostComplexity,
+    CrossValidated,
+    ErrorBased,
+    Pruner,
+    ReducedError,
+)
+from polars_dtree.pruning.weakest_link import grow_at_price
 from polars_dtree.sources.memory import MemorySource
 from polars_dtree.workers import Workers
 
@@ -46,7 +58,7 @@ def fit(
     min_gain: float | None = None,
     ordered: Columns = (),
     missing: Missing = "auto",
-    prune: Literal["auto"] | None = "auto",
+    prune: Pruner | Literal["auto"] | None = "auto",
     threads: int | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
@@ -74,7 +86,9 @@ def fit(
         missing: Where missing values go: to the better side ("learn", CART's), down every
             branch ("fractional", C4.5's), to a branch of their own ("branch", ID3's), or
             where similar features say ("surrogate").
-        prune: "auto" is the algorithm's own. None keeps the grown tree.
+        prune: "auto" is the algorithm's own: cross-validated for CART, `ErrorBased` for C4.5
+            and none for ID3. None keeps the grown tree. Or a `CostComplexity`,
+            `CrossValidated`, `ErrorBased` or `ReducedError`.
         threads: By default, as many as Polars has. It never changes the tree.
         seed: For folds and samples. Growth itself is deterministic.
 
@@ -90,13 +104,57 @@ def fit(
         algorithm, task, criterion, max_depth, max_leaves, min_samples_split, min_samples_leaf,
         min_gain, tuple(names_of(ordered, schema, "ordered")), missing, seed,
     )  # fmt: skip
-    if prune is not None and (prune != "auto" or algorithm != "id3"):
-        raise OptionError("pruning is not available yet: pass prune=None")
+    pruner = _pruner(prune, options)
+    group = pruner.by if isinstance(pruner, CrossValidated) else None
     names = feature_names(features, schema, target, weight)
+    if group is not None:
+        require_columns([group], schema, "to group folds by")
+        names = [name for name in names if name != group or features is not None] or names
     with Workers(None if threads is None else whole_number("threads", threads, 1)) as workers:
-        frame = collect(frame, schema, names, target, weight)
+        frame = collect(frame, schema, names, target, weight, group)
         problem = prepare(frame, target, names, weight, class_weight, options, workers)
-        growth = problem.new_growth()
-        grow(MemorySource(problem.table, workers), growth, workers, options.max_leaves)
-        move_cuts(growth.tree, partial(centred_cuts, columns=problem.table.columns))
-    return write_tree(problem.to_tree(growth.tree))
+        groups = None if group is None else group_numbers(frame[group], problem.table)
+        tree = grow_and_prune(problem, MemorySource(problem.table, workers), pruner, groups)
+    if isinstance(pruner, ReducedError):
+        tree = prune_on_validation(tree, pruner, target, weight)
+    return write_tree(tree)
+
+
+def _pruner(prune: object, options: Options) -> Pruner | Literal["default"] | None:
+    if prune is None or isinstance(prune, Pruner):
+        return prune
+    if not isinstance(prune, str) or prune != "auto":
+        raise OptionError(
+            'prune must be "auto", None, or a pruner such as pdt.CrossValidated() or '
+            f"pdt.CostComplexity(alpha=0.01), not {prune!r}"
+        )
+    if options.algorithm == "cart":
+        return "default"
+    return ErrorBased() if options.algorithm == "c45" else None
+
+
+def grow_and_prune(
+    problem: Problem,
+    source: MemorySource,
+    pruner: Pruner | Literal["default"] | None,
+    groups: Ints | None,
+) -> Tree:
+    workers = source.workers
+    if pruner == "default":
+        problem, grown = fit_by_default(problem, source, workers)
+    elif isinstance(pruner, CostComplexity):
+        grown = grow_at_price(problem, source, workers, pruner)
+    elif isinstance(pruner, CrossValidated):
+        grown = grow_cross_validated(problem, source, pruner, groups)
+    elif isinstance(pruner, ErrorBased):
+        if not problem.class_weights:
+            raise OptionError("ErrorBased counts wrong classes. For regression use CrossValidated")
+        grown = prune_pessimistically(problem, problem.grow(source, workers), pruner, workers)
+    else:
+        grown = problem.grow(source, workers).tree
+    if problem.set_aside:
+        warn(
+            f"set aside {list(problem.set_aside)}: they identify rows, or have many levels and "
+            "did not help on held-out rows. To use every column, pass prune=pdt.CrossValidated()"
+        )
+    return problem.to_tree(grown)

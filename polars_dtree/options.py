@@ -41,6 +41,8 @@ class Preset(NamedTuple):
     multiway: bool = False
     by_gain_ratio: bool = False
     numbers_are_levels: bool = False
+    cuts_at_values: bool = False  # At a value that training met, rather than mid-gap.
+    collapses: bool = False  # Undoes subtrees that save no training errors.
     min_leaf: float | None = None  # None lets in the lightest row.
     min_gain: float = 0.0
     tie: float = 1e-13
@@ -48,7 +50,15 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "cart": Preset("learn"),
-    "c45": Preset("fractional", multiway=True, by_gain_ratio=True, min_leaf=2, tie=1e-6),
+    "c45": Preset(
+        "fractional",
+        multiway=True,
+        by_gain_ratio=True,
+        cuts_at_values=True,
+        collapses=True,
+        min_leaf=2,
+        tie=1e-6,
+    ),
     "id3": Preset("branch", multiway=True, numbers_are_levels=True, min_gain=1e-6),
 }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -29,49 +28,10 @@ from polars_dtree.columns.targets import (
 )
 from polars_dtree.columns.training import MAX_ROWS, TrainingTable, encode_features
 from polars_dtree.errors import DataError, OptionError
-from polars_dtree.growth.grown import to_tree
-from polars_dtree.kernels.nodes import Nodes
-from polars_dtree.model.description import Description, Feature, Role
-from polars_dtree.model.tree import Tree
+from polars_dtree.growth.problem import Problem
 from polars_dtree.model.values import typed
-from polars_dtree.options import ClassWeight, Options, Weighing, weigh
-from polars_dtree.sources.source import Growth
+from polars_dtree.options import ClassWeight, Options, weigh
 from polars_dtree.workers import Workers
-
-
-@dataclass(frozen=True)
-class Problem:
-    """An encoded table, with its options settled."""
-
-    table: TrainingTable
-    options: Options
-    weighing: Weighing
-    class_weights: tuple[float, ...]
-    target: Role
-    target_dtype: pl.DataType
-    weight: Role | None
-
-    def new_growth(self, options: Options | None = None) -> Growth:
-        classes = len(self.class_weights)
-        rules = (options or self.options).rules(classes, self.weighing)
-        steer = np.ones(rules["lanes"])
-        if classes:
-            steer[:classes] = np.array(self.class_weights) / max(self.class_weights)
-        return Growth.start(rules, steer, classes)
-
-    def to_tree(self, grown: Nodes) -> Tree:
-        table = self.table
-        features = zip(table.columns, table.features["has_missing"].tolist(), strict=True)
-        description = Description(
-            tuple(Feature(own.name, own.dtype, has_missing) for own, has_missing in features),
-            self.target,
-            self.weight,
-            self.target_dtype if self.class_weights else pl.Float64(),
-            table.target.classes,
-            self.class_weights,
-            self.options.to_json(),
-        )
-        return to_tree(grown, table.columns, description, self.weighing.unit)
 
 
 def collect(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
 import numpy as np
@@ -25,29 +25,42 @@ class Workers:
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or pl.thread_pool_size()
         self._pool: ThreadPoolExecutor | None = None
+        self._running: dict[int, Tasks] = {}
+        self._stopped: list[bool] = []  # A list, so that inner workers can share it.
+        self._is_inner = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        """After an error or Ctrl-C, stop the kernels that are still running, and wait for them."""
+        self._stopped.append(True)
+        for tasks in list(self._running.values()):
+            cancel(tasks)
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
+
+    def serial(self) -> Workers:
+        """Workers for code that already runs on one of these threads. They stop when these do."""
+        serial = Workers(1)
+        serial._running, serial._stopped, serial._is_inner = self._running, self._stopped, True
+        return serial
 
     def run(self, work: Callable[[Tasks], object], count: int, cells: float) -> None:
         """Call `work` once on each thread; the calls share out `count` tasks between them."""
         tasks = new_tasks(count)
+        self._running[id(tasks)] = tasks
         threads = max(1, min(self.threads, count, int(cells // _WORTH_A_THREAD)))
         # A thread inside a kernel cannot see Ctrl-C, so the caller sits out long work.
-        caller_works = cells < _TOO_LONG_TO_IGNORE_CTRL_C
-        try:
-            others = [self._submit(work, tasks) for _ in range(threads - caller_works)]
-            if caller_works:
-                work(tasks)
-            for other in others:
-                other.result()
-        except BaseException:
-            cancel(tasks)
-            raise
+        caller_works = self._is_inner or cells < _TOO_LONG_TO_IGNORE_CTRL_C
+        others = [self._submit(work, tasks) for _ in range(threads - caller_works)]
+        if caller_works and not self._stopped:
+            work(tasks)
+        for other in others:
+            other.result()
+        del self._running[id(tasks)]
+        if self._stopped:
+            raise CancelledError
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], cells: float

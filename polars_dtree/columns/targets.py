@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-import warnings
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +11,7 @@ from numpy.typing import NDArray
 
 from polars_dtree.columns.keyed import coded
 from polars_dtree.columns.tables import require_supported
-from polars_dtree.errors import DataError, DataTypeError, OptionError
+from polars_dtree.errors import DataError, DataTypeError, OptionError, warn
 from polars_dtree.kernels.arrays import Floats, Rows
 from polars_dtree.model.values import Value, is_text
 
@@ -63,15 +60,7 @@ def require_rows(used: float, missing: int, total: int, name: str) -> None:
     if not used:
         raise DataError("every row with a target has a weight of 0")
     if missing:
-        message = f"{missing} of {total} rows are left out: the target {name!r} is missing there"
-        warnings.warn(message, stacklevel=_depth_of_caller())
-
-
-def _depth_of_caller() -> int:
-    package, frame, depth = str(Path(__file__).parents[1]), sys._getframe(1), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
-        frame, depth = frame.f_back, depth + 1
-    return depth
+        warn(f"{missing} of {total} rows are left out: the target {name!r} is missing there")
 
 
 def infer_task(target: pl.Series) -> str:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from polars_dtree.columns.keyed import Keyed, coded, locate, ordered_keys
 from polars_dtree.columns.targets import Target
@@ -60,6 +61,28 @@ class TrainingTable:
     @property
     def size(self) -> int:
         return self.height if self.rows is None else len(self.rows)
+
+    @cached_property
+    def has_whole_weights(self) -> bool:
+        weights = self.weights
+        return weights is None or bool(weights.sum() < 2**52 and (weights == weights.round()).all())
+
+    def take(self, rows: Rows) -> TrainingTable:
+        """A table of copies of these rows."""
+        places = pa.array(rows)
+        columns = [
+            replace(
+                own,
+                keyed=own.keyed._replace(
+                    chunks=pa.chunked_array(own.keyed.chunks).take(places).chunks
+                ),
+            )
+            for own in self.columns
+        ]
+        target = self.target._replace(values=self.target.values[rows])
+        return TrainingTable(
+            columns, target, None if self.weights is None else self.weights[rows], len(rows), None
+        )
 
 
 def encode_features(

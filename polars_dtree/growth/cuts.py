@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from polars_dtree.columns.training import TrainingColumn
+from polars_dtree.columns.keyed import read_keys
+from polars_dtree.columns.training import TrainingColumn, TrainingTable
 from polars_dtree.kernels.arrays import Ints, Records
 from polars_dtree.kernels.decimals import short_cuts
 from polars_dtree.kernels.keys import LAST_KEY, floats_of_keys, keys_of_floats
@@ -53,6 +54,24 @@ def centred_cuts(tests: Records, columns: Sequence[TrainingColumn]) -> Ints:
         for size in (size // unit for size in _ROUND_TIMES if size > unit):
             rounded = middles - middles % size
             cuts[own] = np.where((lows[own] <= rounded) & (rounded <= middles), rounded, cuts[own])
+    return cuts
+
+
+def cuts_at_training_values(tests: Records, table: TrainingTable) -> Ints:
+    """For each cut, the key of the table's highest value that is not past the middle of its gap."""
+    lows, highs, features = tests["cut"], tests["above"], tests["feature"]
+    cuts, floats = midpoints(lows, highs), _kinds(table.columns)[features] <= _SINGLE
+    low, high = floats_of_keys(lows[floats]), floats_of_keys(highs[floats])
+    with np.errstate(invalid="ignore"):
+        # A value that is the midpoint in decimals may be just past it in binary.
+        middles = low * (0.5 - 1e-9) + high * (0.5 + 1e-9)
+    cuts[floats] = keys_of_floats(np.where((low <= middles) & (middles < high), middles, low))
+    for feature in set(features.tolist()):
+        keys, own = (
+            np.sort(read_keys(table.columns[feature].keyed, table.used_rows)),
+            features == feature,
+        )
+        cuts[own] = keys[np.searchsorted(keys, cuts[own], side="right") - 1]
     return cuts
 
 

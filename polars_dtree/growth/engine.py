@@ -21,8 +21,7 @@ _LEAST_SHARE_OF_ERROR = 1e-3
 
 
 def grow(source: Source, growth: Growth, workers: Workers, max_leaves: int | None = None) -> None:
-    """Grow `growth.tree` from its root."""
-    source.start(growth)
+    """Grow `growth.tree` from its root, in which the source has put its rows."""
     engine = _Engine(source, growth, workers, LeafBudget(growth, max_leaves))
     engine.run()
     engine.budget.trim()

@@ -33,13 +33,14 @@ def may_split(rules: Record, node: Record) -> bool:
         (node["depth"] < rules["max_depth"])
         & (node["weight"] >= max(rules["min_split"], 2 * rules["min_leaf"]))
         & (node["error"] > rules["min_error"])
-        & (node["loss"] >= rules["min_total_gain"] * (1 - 1e-9))
+        & (node["loss"] > max(rules["min_loss"], rules["min_total_gain"] * (1 - 1e-9)))
     )
 
 
 @inline
 def least_gain(rules: Record, node: Record) -> float:
-    return np.maximum(rules["min_gain"] * node["steered"], rules["min_total_gain"])
+    least = np.maximum(rules["min_gain"] * node["steered"], rules["min_total_gain"])
+    return np.maximum(least, rules["weak_gain"] * (node["weak_splits"] >= rules["patience"]))
 
 
 @inline
@@ -131,21 +132,21 @@ def set_level_sets(tree: Nodes, test: Record, space: LevelSpace, present: Ints, 
 
 @helper
 def record_level_split(
-    tree: Nodes, index: int, levels: int, multiway: bool, space: LevelSpace, present: Ints
+    tree: Nodes, index: int, levels: int, rules: Record, space: LevelSpace, present: Ints
 ) -> bool:
     """Finish the test that `set_cut` began, and add the children. False if the tree is full."""
     test = tree.tests[index]
-    if multiway:
+    if rules.multiway:
         has_missing_branch = test.missing != UNROUTED
         test.shape, test.missing = EACH_LEVEL, levels if has_missing_branch else UNROUTED
-        return add_children(tree, index, levels + has_missing_branch)
+        return add_children(tree, rules, index, levels + has_missing_branch)
     # The first level takes the first branch, however the search happened to order them.
     flip = space.table[BRANCH, present[0]]
     if 0 <= test.missing <= 1:
         test.missing ^= flip
-    return set_level_sets(tree, test, space, present, flip) and add_two_or_three(tree, index)
+    return set_level_sets(tree, test, space, present, flip) and add_two_or_three(tree, rules, index)
 
 
 @inline
-def add_two_or_three(tree: Nodes, index: int) -> bool:
-    return add_children(tree, index, max(2, whole(tree.tests[index].missing) + 1))
+def add_two_or_three(tree: Nodes, rules: Record, index: int) -> bool:
+    return add_children(tree, rules, index, max(2, whole(tree.tests[index].missing) + 1))

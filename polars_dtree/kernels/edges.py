@@ -180,9 +180,9 @@ def record_splits(
             focus_on_node(scanner, rules, batch.nodes[i], rules.lanes)
             reset(best, NO_GAIN)
             present = search_levels(scanner, rules, buckets, space, best)
-            record_level_split(tree, indices[i], feature.levels, rules.multiway, space, present)
+            record_level_split(tree, indices[i], feature.levels, rules, space, present)
         else:
             known = buckets[: len(buckets) - rules.lanes]
             present = occupied(rules.criterion, known, rules.lanes, space.table[PRESENT])
             beside[i, 0], beside[i, 1] = _bins_beside(best.cut, batch.edges[index], present)
-            add_two_or_three(tree, indices[i])
+            add_two_or_three(tree, rules, indices[i])

@@ -45,6 +45,7 @@ NODE = record_type(
     depth=np.int32,
     first_surrogate=np.int32,  # A range of Nodes.surrogates.
     surrogates=np.int32,
+    weak_splits=np.int64,  # How many weak splits in a row lead here.
     start=np.int64,  # In growth, a range of Members.
     end=np.int64,
     weight=np.float64,
@@ -76,13 +77,15 @@ def reserve(tree: Nodes, pool: int, count: int, capacity: int) -> int:
 
 
 @helper
-def add_children(tree: Nodes, parent: int, branches: int) -> bool:
+def add_children(tree: Nodes, rules: Record, parent: int, branches: int) -> bool:
     first = reserve(tree, NODES_USED, branches, len(tree.nodes))
     if first < 0:
         return False
     node = tree.nodes[parent]
     node.first_child, node.branches, node.surrogates = first, branches, 0
+    weak_splits = node.weak_splits + 1 if tree.tests[parent].gain < rules.weak_gain else 0
     for child in range(first, first + branches):
+        tree.nodes[child].weak_splits = weak_splits
         tree.nodes[child].depth = node.depth + 1
         tree.nodes[child].branches = 0
     return True

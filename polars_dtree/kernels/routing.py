@@ -13,19 +13,19 @@ BLOCKS_IN_TASK = 32
 
 
 @inline
-def _branch_for(tree: Nodes, index: int, keys: Ints, row: int) -> int:
+def branch_for(tree: Nodes, index: int, keys: Ints, row: int) -> int:
     test = tree.tests[at(index)]
     return branch_of(test, tree.levels, keys[at(test.feature), at(row)])
 
 
 @inline
-def _fall_back(tree: Nodes, node: Record, keys: Ints, row: int) -> int:
+def branch_by_surrogates(tree: Nodes, node: Record, keys: Ints, row: int) -> int:
     for i in range(node.first_surrogate, node.first_surrogate + node.surrogates):
         test = tree.surrogates[i]
         branch = branch_of(test, tree.levels, keys[at(test.feature), at(row)])
         if branch != UNROUTED:
             return branch
-    return whole(node.heaviest)
+    return UNROUTED
 
 
 @inline
@@ -40,11 +40,12 @@ def _route_block(tree: Nodes, keys: Ints, blends: bool, moving: Ints, places: Sm
             row = moving[i]
             index = places[at(row)]
             node = tree.nodes[at(index)]
-            branch = _branch_for(tree, whole(index), keys, row)
+            branch = branch_for(tree, whole(index), keys, row)
             if branch == UNROUTED:
                 if blends:
                     continue
-                branch = _fall_back(tree, node, keys, row)
+                branch = branch_by_surrogates(tree, node, keys, row)
+                branch = whole(node.heaviest) if branch == UNROUTED else branch
             places[at(row)] = child = node.first_child + branch
             moving[at(still)] = row
             still += tree.nodes[at(child)].branches > 0
@@ -105,7 +106,7 @@ def blend(
                     if share > largest * (1 + 1e-9):
                         places[block[i]], largest = index, share
                     continue
-                branch = _branch_for(tree, index, keys, i)
+                branch = branch_for(tree, index, keys, i)
                 if branch != UNROUTED:
                     pending[top, 0], top = node.first_child + branch, top + 1
                     continue

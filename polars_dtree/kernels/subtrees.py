@@ -222,12 +222,12 @@ def _record_split(
     best = space.candidates[feature]
     set_cut(tree.tests[index], feature, best.cut, best.missing, best.gain)
     if not level_count:
-        return add_two_or_three(tree, index)
+        return add_two_or_three(tree, rules, index)
     reset(best, NO_GAIN)
     entries = _entries_of(space, tree.nodes[index], feature)
     present = _search_level_order(scanner, rules, space, levels, entries, best)
     set_cut(tree.tests[index], feature, best.cut, best.missing, best.gain)
-    return record_level_split(tree, index, level_count, rules.multiway, levels, present)
+    return record_level_split(tree, index, level_count, rules, levels, present)
 
 
 @inline

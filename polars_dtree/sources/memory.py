@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+import threading
+from copy import copy
 
 import numpy as np
 
@@ -22,38 +23,66 @@ from polars_dtree.sources.source import Growth
 from polars_dtree.workers import Workers
 
 
+class _Encoding:
+    """A table's bins and codes, made when first wanted: a small table is only ever sorted."""
+
+    def __init__(self, table: TrainingTable) -> None:
+        self._table, self._lock = table, threading.Lock()
+        self._made: tuple[Bins, Binned] | None = None
+
+    def get(self, workers: Workers) -> tuple[Bins, Binned]:
+        with self._lock:
+            if self._made is None:
+                table, quantiles = self._table, binning.quantiles_for(self._table.size)
+                places = binning.sample_places(table.size, quantiles)
+                rows = places.astype(np.uint32) if table.rows is None else table.rows[places]
+                samples = binning.sample_keys(table.located, rows)
+                bins = binning.new_bins(table.features, table.located, samples, quantiles)
+                self._made = bins, binning.binned(bins, table.located, table.height, workers)
+            return self._made
+
+
 class MemorySource:
-    """A table's rows, or some of them. It can grow one tree after another from one encoding."""
+    """A table's rows, or some of them, weighted as the table has it or otherwise."""
 
     def __init__(self, table: TrainingTable, workers: Workers) -> None:
         self.table, self.workers = table, workers
-        self.rows: Rows | None = table.rows
+        self.rows, self.weights = table.rows, table.weights
+        self._encoding = _Encoding(table)
 
-    @cached_property
+    def subset(self, rows: Rows, weights: Floats | None, workers: Workers) -> MemorySource:
+        """A source of some of the rows, which shares this one's encoding."""
+        subset = copy(self)
+        subset.rows, subset.weights, subset.workers = rows, weights, workers
+        return subset
+
+    def with_table(self, table: TrainingTable) -> MemorySource:
+        return MemorySource(table, self.workers)
+
+    def take(self, places: Ints) -> TrainingTable:
+        rows = self.table.rows
+        return self.table.take(places.astype(np.uint32) if rows is None else rows[places])
+
+    @property
     def bins(self) -> Bins:
-        table, quantiles = self.table, binning.quantiles_for(self.table.size)
-        places = binning.sample_places(table.size, quantiles)
-        rows = places.astype(np.uint32) if table.rows is None else table.rows[places]
-        samples = binning.sample_keys(table.located, rows)
-        return binning.new_bins(table.features, table.located, samples, quantiles)
+        return self._encoding.get(self.workers)[0]
 
-    @cached_property
+    @property
     def binned(self) -> Binned:
-        return binning.binned(self.bins, self.table.located, self.table.height, self.workers)
+        return self._encoding.get(self.workers)[1]
 
-    @cached_property
+    @property
     def has_whole_weights(self) -> bool:
-        weights = self.table.weights
-        return weights is None or bool(weights.sum() < 2**52 and (weights == weights.round()).all())
+        return self.table.has_whole_weights
 
     def start(self, growth: Growth) -> None:
         table, rows = self.table, self.rows
         size, used = (table.height, slice(None)) if rows is None else (len(rows), rows)
-        members = self._members = new_members(size, table.weights is not None)
+        members = self._members = new_members(size, self.weights is not None)
         members.rows[:size] = np.arange(size, dtype=np.uint32) if rows is None else rows
         members.targets[:size] = table.target.values[used]
-        if table.weights is not None:
-            members.weights[:size] = table.weights[used]
+        if self.weights is not None:
+            members.weights[:size] = self.weights[used]
         growth.tree.nodes[0]["end"] = size
         summarise_root(growth.tree, members, growth.rules, growth.steer)
 

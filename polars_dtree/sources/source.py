@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from polars_dtree.columns.training import TrainingTable
 from polars_dtree.errors import DataError
 from polars_dtree.kernels.arrays import Flags, Floats, Ints, Record, Records
 from polars_dtree.kernels.bins import Bins
@@ -78,6 +79,12 @@ class Source(Protocol):
     @property
     def has_whole_weights(self) -> bool:
         """Whether sums of weights are exact, so that histograms can be subtracted."""
+
+    def take(self, places: Ints) -> TrainingTable:
+        """A table in memory of the rows at these ascending places among those in use."""
+
+    def with_table(self, table: TrainingTable) -> Source:
+        """A source of the same rows, with only that table's columns."""
 
     def start(self, growth: Growth) -> None:
         """Put every row in the root, and summarise it."""

@@ -1,0 +1,141 @@
+"""Held-out loss at every price, from one tree for each fold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_dtree.growth.problem import Problem
+from polars_dtree.kernels.arrays import Floats, Ints, SmallInts
+from polars_dtree.kernels.nodes import Nodes
+from polars_dtree.kernels.shape import add_losses
+from polars_dtree.pruning.folds import Fold, deal
+from polars_dtree.pruning.methods import CrossValidated
+from polars_dtree.pruning.weakest_link import Links, links_of, prune_at, typical_prices
+from polars_dtree.scoring.router import route_rows
+from polars_dtree.sources.memory import MemorySource
+from polars_dtree.sources.source import Growth
+from polars_dtree.workers import Workers
+
+# Up to this many cells, whole folds are shared among the threads, rather than each fold's work.
+_SMALL_TABLE = 2_000_000
+
+
+class _Trial(NamedTuple):
+    links: Links
+    sums: Floats  # [node, 2]: held-out loss and squared loss, were the node a leaf.
+    weight: float  # Held out.
+
+
+class HeldOutLoss:
+    """Brier score or squared error. A price is a total of training loss, as in `links_of`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        source: MemorySource,
+        folds: Iterable[Fold],
+        limit: Callable[[Growth], None] | None = None,
+    ) -> None:
+        self._problem, self._source, self._limit = problem, source, limit
+        self._trials: list[_Trial] = []
+        workers, folds = source.workers, iter(folds)
+        cells = problem.table.size * len(problem.table.columns)
+        while group := list(islice(folds, 4 * workers.threads if cells <= _SMALL_TABLE else 1)):
+            own = workers if len(group) == 1 else workers.serial()
+            self._trials += workers.map(
+                lambda fold, own=own: self._try(fold, own), group, 100 * cells
+            )
+
+    def __bool__(self) -> bool:
+        return any(trial.weight for trial in self._trials)
+
+    @property
+    def prices(self) -> Floats:
+        """Every price at which some fold's tree changes, ascending."""
+        return np.unique(np.concatenate([trial.links.path() for trial in self._trials]))
+
+    def at(self, prices: Floats) -> tuple[Floats, Floats]:
+        """The mean loss at each of some ascending prices, and its standard error."""
+        weight = sum(trial.weight for trial in self._trials)
+        mean, square = (
+            sum(t.links.sum_over_leaves(t.sums[:, power], prices) for t in self._trials) / weight
+            for power in (0, 1)
+        )
+        return np.maximum(mean, 0), np.sqrt(np.maximum(square - mean**2, 0) / weight)
+
+    def _try(self, fold: Fold, workers: Workers) -> _Trial:
+        problem, table, rows = self._problem, self._problem.table, fold.held_out_rows
+        source = self._source.subset(fold.training_rows, fold.training_weights, workers)
+        tree = problem.grow(source, workers, self._limit).tree
+        order, links = links_of(tree)
+        columns = np.arange(len(table.columns))
+        place_of = np.empty(len(tree.nodes), np.int32)
+        place_of[order] = np.arange(len(order))
+        leaves = place_of[route_rows(tree, table.located, columns, rows, len(rows), False, workers)]
+        targets = table.target.values[rows]
+        weights = (
+            np.ones(len(rows)) if fold.held_out_weights is None else fold.held_out_weights[rows]
+        )
+        if not problem.class_weights:
+            means = tree.nodes["mean"][order, None]
+            sums = losses_by_node(links.parents, means, True, leaves, targets, weights)
+        else:
+            weights = weights * problem.steer[targets]
+            losses = _brier_losses(tree.counts[order] * problem.steer, links.parents)
+            sums = losses_by_node(links.parents, losses, False, leaves, targets, weights)
+        return _Trial(links, sums, weights.sum())
+
+
+def losses_by_node(
+    parents: Ints,
+    values: Floats,
+    is_numeric: bool,
+    leaves: SmallInts,
+    targets: np.ndarray,
+    weights: Floats,
+) -> Floats:
+    """The arguments and result of `add_losses`."""
+    sums = np.zeros((len(parents), 2))
+    values, targets = np.array(values, order="C"), targets.astype(np.float64)
+    add_losses(parents, values, is_numeric, leaves, targets, weights, sums)
+    return sums
+
+
+def _brier_losses(counts: Floats, parents: Ints) -> Floats:
+    """[node, class], on the scale of Gini impurity, which is the training rows' Brier score."""
+    counts = np.where(counts.any(axis=1, keepdims=True), counts, counts[parents])
+    rates = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    return 1 - 2 * rates + (rates**2).sum(axis=1, keepdims=True)
+
+
+def smallest_good_enough(loss: Floats, errors: Floats, se: float) -> int:
+    """The last place whose loss is within `se` standard errors of the least."""
+    best = np.argmin(loss)
+    return int(
+        np.flatnonzero(loss <= loss[best] * (1 + 1e-9) + se * errors[best] + 1e-12 * loss[-1])[-1]
+    )
+
+
+def cross_validate(
+    problem: Problem, source: MemorySource, method: CrossValidated, groups: Ints | None
+) -> HeldOutLoss:
+    random = np.random.default_rng(problem.options.seed)
+    return HeldOutLoss(problem, source, deal(problem.table, method.folds, random, groups))
+
+
+def prune_to_best(tree: Nodes, held_out: HeldOutLoss, se: float) -> None:
+    if held_out:
+        prices = typical_prices(links_of(tree)[1].path())
+        prune_at(tree, prices[smallest_good_enough(*held_out.at(prices), se)])
+
+
+def grow_cross_validated(
+    problem: Problem, source: MemorySource, method: CrossValidated, groups: Ints | None
+) -> Nodes:
+    tree = problem.grow(source, source.workers).tree
+    prune_to_best(tree, cross_validate(problem, source, method, groups), method.se)
+    return tree
