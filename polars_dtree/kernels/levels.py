@@ -93,8 +93,9 @@ def search_levels(
         focus.sides = sides
     if best.gain != before and sides == 2:
         best.missing = space.table[BRANCH, known]
-    if len(present) == 1 and sides == 1:
-        space.table[BRANCH, present[0]] = 0
+    if best.gain == before and sides == 1:
+        for i in range(len(present)):
+            space.table[BRANCH, present[i]] = 0
         try_missing_apart(scanner, best)
     note_split_info(scanner, best)
     return present
