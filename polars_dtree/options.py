@@ -121,13 +121,11 @@ class Options:
 
     def settled(self, task: str) -> Options:
         """These options with nothing left to "auto"."""
-        own = (
-            "entropy" if self.algorithm != "cart" else "gini" if task == "classification" else None
-        )
+        own = "gini" if self.algorithm == "cart" else "entropy"
         return replace(
             self,
             task=task,
-            criterion=self.criterion or own or "squared_error",
+            criterion=self.criterion or (own if task == "classification" else "squared_error"),
             missing=self.preset.missing if self.missing == "auto" else self.missing,
         )
 
