@@ -83,7 +83,12 @@ def collect(
     read = [
         name for role in roles if role is not None for name in columns_read(role, schema, "target")
     ]
-    return frame.select(map(column, dict.fromkeys([*features, *read]))).collect()
+    kept = dict.fromkeys([*features, *read])
+    if any(isinstance(role, pl.Expr) and role.meta.has_multiple_outputs() for role in roles):
+        # A selector may pick by position, so blank columns hold the places of the rest.
+        blanks = [pl.lit(None, schema[name]).alias(name) for name in schema if name not in kept]
+        return frame.with_columns(blanks).collect()
+    return frame.select(map(column, kept)).collect()
 
 
 def prepare(
