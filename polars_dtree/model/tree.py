@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from polars_dtree.model.conditions import Condition, Split, branch_conditions
 from polars_dtree.model.description import Description
-from polars_dtree.model.values import typed
+from polars_dtree.model.values import show_values, typed
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -128,8 +128,8 @@ class Tree:
     @cached_property
     def class_names(self) -> list[str]:
         """The fields of `counts` and of predicted rates."""
-        if self.description.dtype == pl.Duration:
-            return self.classes.dt.to_string("polars").to_list()
+        if self.description.dtype.is_temporal():
+            return show_values(self.description.classes, self.description.dtype)
         return self.classes.cast(pl.String).to_list()
 
     @cached_property

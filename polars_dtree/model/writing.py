@@ -45,7 +45,8 @@ def write_tree(tree: Tree) -> pl.DataFrame:
 def by_class(tree: Tree, values: Floats) -> pl.Series:
     """A struct with a field for each class."""
     columns = zip(tree.class_names, np.array(values.T, order="C"), strict=True)
-    return pl.DataFrame([pl.Series(name, column) for name, column in columns]).to_struct()
+    # From a list of Series, Polars would rename a class called "".
+    return pl.DataFrame(dict(columns)).to_struct()
 
 
 def _split_text(split: Split, features: tuple[Feature, ...]) -> str:
