@@ -29,6 +29,9 @@ _PLAIN_TYPES = {
 }
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6}
 _DAY = 86_400 * 10**9
+# Polars panics on printing a date much further than this from 1970.
+_CALENDAR_DAYS = 90_000_000
+_CLOCK = "%H:%M:%S%.f"
 _NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|^null$|[,\[\]"\x00-\x1f\x7f-\x9f\u2028\u2029]| (and|or) ')
 _UNPRINTABLE = re.compile(r"^$|[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
@@ -111,11 +114,25 @@ def show_values(values: Sequence[Value], dtype: pl.DataType) -> list[str]:
         return list(map(str, values))
     if isinstance(dtype, pl.Duration):
         return typed(values, dtype).dt.to_string("polars").to_list()
-    if isinstance(dtype, (pl.Datetime, pl.Time)):
-        day = "%Y-%m-%d " * isinstance(dtype, pl.Datetime)
-        zone = "%:z" if getattr(dtype, "time_zone", None) else ""
-        return typed(values, dtype).dt.to_string(f"{day}%H:%M:%S%.f{zone}").to_list()
+    if isinstance(dtype, pl.Time):
+        return typed(values, dtype).dt.to_string(_CLOCK).to_list()
+    if isinstance(dtype, (pl.Date, pl.Datetime)):
+        return _show_dates(values, dtype)
     return typed(values, dtype).cast(pl.String).to_list()
+
+
+def _show_dates(values: Sequence[Value], dtype: pl.Date | pl.Datetime) -> list[str]:
+    """Dates beyond the calendar, which stand for infinity in databases, are given as offsets."""
+    pattern, unit = "%Y-%m-%d", "d"
+    if isinstance(dtype, pl.Datetime):
+        pattern, unit = f"{pattern} {_CLOCK}{'%:z' if dtype.time_zone else ''}", dtype.time_unit
+    limit = _CALENDAR_DAYS * _DAY // step(dtype)
+    is_far = pl.Series([abs(value) > limit for value in values], dtype=pl.Boolean)
+    texts = iter(typed(values, dtype).filter(~is_far).dt.to_string(pattern))
+    return [
+        f"epoch{value:+}{unit}" if far else next(texts)
+        for value, far in zip(values, is_far, strict=True)
+    ]
 
 
 def show_name(name: str) -> str:
