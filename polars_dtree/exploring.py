@@ -13,6 +13,7 @@ from polars_dtree.columns.tables import (
     Table,
     as_frame,
     column,
+    explained_failures,
     feature_names,
     names_of,
     require_supported,
@@ -55,18 +56,22 @@ def entropy(
     frame = as_frame(data).lazy()
     schema = schema_of(frame)
     names = [] if given is None else names_of(given, schema, "given")
-    query, labels = with_roles(frame, names, role_expressions(schema, target, weight))
+    roles = role_expressions(schema, target, weight)
+    query, labels = with_roles(frame, names, roles)
     dtypes, (label, *weighing) = query.collect_schema(), labels
     for name in (*names, label):
         require_supported(labels.get(name, name), dtypes[name])
+    for name in weighing:
+        read_weights(pl.Series(labels[name], dtype=dtypes[name]))  # Checks the type alone.
     keys = [
         (column(name).fill_nan(None) if dtypes[name].is_float() else column(name)).alias(str(place))
         for place, name in enumerate([label, *names])
     ]
-    weights = column(weighing[0]).cast(pl.Float64, strict=False) if weighing else pl.lit(1.0)
+    weights = column(weighing[0]).cast(pl.Float64) if weighing else pl.lit(1.0)
     # Unusable weights are made to spoil their sum, which is then checked as a weight itself.
     query = query.select(*keys, w=pl.when(weights >= 0).then(weights).otherwise(np.nan))
-    cells = query.group_by(pl.exclude("w")).agg(pl.col("w").sum(), rows=pl.len()).collect()
+    with explained_failures(roles):
+        cells = query.group_by(pl.exclude("w")).agg(pl.col("w").sum(), rows=pl.len()).collect()
     read_weights(cells["w"].alias(labels[weighing[0]] if weighing else ""))
     known = cells.filter(pl.col("0").is_not_null(), pl.col("w") > 0).sort("w")
     missing = cells.filter(pl.col("0").is_null())["rows"].sum()

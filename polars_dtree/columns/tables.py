@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 import polars as pl
@@ -31,12 +32,13 @@ BATCH_ROWS = 250_000
 def as_frame(table: Table) -> Frame:
     if isinstance(table, (pl.DataFrame, pl.LazyFrame)):
         return table
-    if not hasattr(table, "__arrow_c_stream__") or isinstance(table, pl.Series):
-        raise DataTypeError(
-            "the data must be a Polars frame or a table with an Arrow stream (PyArrow, pandas, "
-            f"DuckDB), not {type(table).__name__}. Try pl.DataFrame(data)"
-        )
-    return pl.DataFrame(table)
+    if hasattr(table, "__arrow_c_stream__") and not isinstance(table, pl.Series):
+        with suppress(pl.exceptions.SchemaError):  # The stream is of one column.
+            return pl.DataFrame(table)
+    raise DataTypeError(
+        "the data must be a Polars frame or a table with an Arrow stream (PyArrow, pandas, "
+        f"DuckDB), not {type(table).__name__}. Try pl.DataFrame(data)"
+    )
 
 
 def schema_of(frame: Frame) -> Schema:
@@ -126,11 +128,15 @@ def recall(role: Role, given: Column | None, what: str) -> Column:
     return role.name if given is None else given
 
 
+def _items(given: Columns) -> list[Any]:
+    is_many = isinstance(given, Iterable) and not isinstance(given, (str, pl.Expr))
+    return list(given) if is_many else [given]  # type: ignore[arg-type]
+
+
 def names_of(given: Columns, schema: Schema, option: str) -> list[str]:
     """The columns that names or selectors pick, each once."""
     names: list[str] = []
-    is_many = isinstance(given, Iterable) and not isinstance(given, (str, pl.Expr))
-    for item in given if is_many else [given]:  # type: ignore[union-attr]
+    for item in _items(given):
         if isinstance(item, str):
             names.append(item)
         elif isinstance(item, pl.Expr) and item.meta.is_column_selection():
@@ -157,12 +163,14 @@ def feature_names(
     if given is None:
         names = [name for name in schema if name not in read]
     else:
-        items = given if isinstance(given, (list, tuple, set, pl.Series)) else [given]
+        items = _items(given)
         named = {item for item in items if isinstance(item, str)}
         named.update(
             n for item in items if isinstance(item, pl.Expr) for n in item.meta.root_names()
         )
-        names = [n for n in names_of(given, schema, "features") if n in named or n not in read]
+        names = [n for n in names_of(items, schema, "features") if n in named or n not in read]
+    if isinstance(target, pl.Expr) and target.meta.is_column():
+        target = target.meta.output_name()
     if isinstance(target, str) and target in names:
         raise OptionError(f"the target {target!r} cannot be one of the features")
     if not names:
@@ -189,8 +197,21 @@ def batches(
         return
     # Roles are worked out in the query, as an expression may look at the whole of a column.
     query, labels = with_roles(frame, names, roles)
-    for batch in query.collect_batches(chunk_size=BATCH_ROWS):
-        yield batch, [batch[alias].alias(label) for alias, label in labels.items()]
+    with explained_failures(roles):
+        for batch in query.collect_batches(chunk_size=BATCH_ROWS):
+            yield batch, [batch[alias].alias(label) for alias, label in labels.items()]
+
+
+@contextmanager
+def explained_failures(roles: Mapping[str, Column]) -> Iterator[None]:
+    """For running a query that works out these roles, whose expressions may fail on the rows."""
+    computed = " and ".join(what for what, given in roles.items() if isinstance(given, pl.Expr))
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        if not computed:
+            raise
+        raise DataError(f"the query for the {computed} failed: {error}") from error
 
 
 def with_roles(

@@ -21,6 +21,8 @@ from polars_dtree.model.values import Value, is_text
 MAX_CLASSES = 1000
 # Squares of sums of larger targets could overflow.
 MAX_TARGET = 1e100
+# Sums of larger weights could overflow.
+MAX_WEIGHT = 1e290
 _MAX_INTEGER_CLASSES, _MAX_AMBIGUOUS_INTEGERS = 2, 20
 _GLANCE = 20_000
 
@@ -38,10 +40,10 @@ def read_weights(series: pl.Series) -> Floats:
     if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
         raise DataTypeError(f"the weight {series.name!r} is {series.dtype}; cast it to a number")
     weights = series.cast(pl.Float64).to_numpy()
-    if unusable := np.count_nonzero(~((weights >= 0) & (weights < np.inf))):
+    if unusable := np.count_nonzero(~((weights >= 0) & (weights <= MAX_WEIGHT))):
         raise DataError(
-            f"the weight {series.name!r} is negative, null or infinite in {unusable} rows. "
-            "Filter them out, or give them a weight of 0"
+            f"the weight {series.name!r} is negative, null or above {MAX_WEIGHT:g} in {unusable} "
+            "rows. Filter them out, or give them a weight of 0"
         )
     return weights
 
