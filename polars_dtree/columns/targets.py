@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from polars_dtree.columns.keyed import coded
 from polars_dtree.columns.tables import require_supported
@@ -25,7 +24,7 @@ _GLANCE = 20_000
 
 
 class Target(NamedTuple):
-    values: NDArray[np.number]  # One for each of the table's rows: a number, or a class's place.
+    values: np.ndarray  # One for each of the table's rows: a number, or a class's place.
     classes: tuple[Value, ...]  # Empty for regression.
 
 

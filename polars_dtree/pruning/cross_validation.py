@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -46,9 +47,7 @@ class HeldOutLoss:
         cells = problem.table.size * len(problem.table.columns)
         while group := list(islice(folds, 4 * workers.threads if cells <= _SMALL_TABLE else 1)):
             own = workers if len(group) == 1 else workers.serial()
-            self._trials += workers.map(
-                lambda fold, own=own: self._try(fold, own), group, 100 * cells
-            )
+            self._trials += workers.map(partial(self._try, workers=own), group, 100 * cells)
 
     def __bool__(self) -> bool:
         return any(trial.weight for trial in self._trials)
