@@ -8,6 +8,7 @@ from polars_dtree.errors import (
     DTreeWarning,
     InvalidTreeError,
     OptionError,
+    StorageError,
 )
 from polars_dtree.exploring import entropy, gains
 from polars_dtree.export.importance import importance
@@ -31,6 +32,7 @@ __all__ = [
     "InvalidTreeError",
     "OptionError",
     "ReducedError",
+    "StorageError",
     "datasets",
     "entropy",
     "expr",

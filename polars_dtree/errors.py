@@ -25,6 +25,10 @@ class InvalidTreeError(DTreeError, ValueError):
     """A frame is not a whole, consistent tree."""
 
 
+class StorageError(DTreeError, OSError):
+    """Rows could not be read from where they lie, or written to the temporary folder."""
+
+
 class UnknownOptionError(OptionError, TypeError):
     """A call was given an option that it does not have."""
 

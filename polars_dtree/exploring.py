@@ -8,6 +8,7 @@ import polars as pl
 from polars_dtree.columns.tables import (
     Column,
     Columns,
+    RoleQuery,
     Table,
     as_frame,
     column,
@@ -17,7 +18,6 @@ from polars_dtree.columns.tables import (
     require_supported,
     role_expressions,
     schema_of,
-    with_roles,
 )
 from polars_dtree.columns.targets import read_weights, require_rows
 from polars_dtree.growth.cuts import centred_cuts
@@ -30,9 +30,9 @@ from polars_dtree.kernels.nodes import TEST
 from polars_dtree.model.conditions import branch_conditions
 from polars_dtree.model.description import Feature
 from polars_dtree.model.wording import Wording
+from polars_dtree.opening import OpenTable
 from polars_dtree.options import Options, Task
-from polars_dtree.preparing import collect, prepare
-from polars_dtree.sources.memory import MemorySource
+from polars_dtree.preparing import Job
 from polars_dtree.sources.source import Growth, Source
 from polars_dtree.workers import Workers
 
@@ -56,7 +56,7 @@ def entropy(
     schema = schema_of(frame)
     names = [] if given is None else names_of(given, schema, "given")
     roles = role_expressions(schema, target, weight)
-    query, labels = with_roles(frame, names, roles)
+    query, labels = RoleQuery.of(frame, names, roles)
     dtypes, (label, *weighing) = query.collect_schema(), labels
     for name in (*names, label):
         require_supported(labels.get(name, name), dtypes[name])
@@ -69,7 +69,7 @@ def entropy(
     weights = column(weighing[0]).cast(pl.Float64) if weighing else pl.lit(1.0)
     # Unusable weights are made to spoil their sum, which is then checked as a weight itself.
     query = query.select(*keys, w=pl.when(weights >= 0).then(weights).otherwise(np.nan))
-    with explained_failures(roles):
+    with explained_failures("the table"):
         cells = query.group_by(pl.exclude("w")).agg(pl.col("w").sum(), rows=pl.len()).collect()
     read_weights(cells["w"].alias(labels[weighing[0]] if weighing else ""))
     known = cells.filter(pl.col("0").is_not_null(), pl.col("w") > 0).sort("w")
@@ -87,13 +87,14 @@ def gains(
     *,
     task: Task = "auto",
     weight: Column | None = None,
+    memory: str | int | None = None,
 ) -> pl.DataFrame:
     """What each feature tells about the target, best first.
 
     For classes, `conditional_entropy`, `gain`, `split_info` and `gain_ratio` are those of
     `split`: a branch for each level, or the best cut of a number, with a branch for missing
     values. `gini` is the Gini impurity left by the feature's best two-way split. For a numeric
-    target, `gain` is the variance that the best two-way split removes.
+    target, `gain` is the variance that the best two-way split removes. The options are `fit`'s.
 
     Examples:
         >>> import polars_dtree as pdt
@@ -101,13 +102,12 @@ def gains(
         >>> dict(zip(table["feature"], table["gain"].round(3)))
         {'owns_house': 0.42, 'credit': 0.363, 'has_job': 0.324, 'age': 0.083}
     """
-    frame, options = as_frame(data), Options(task=task)
-    schema = schema_of(frame)
-    names = feature_names(features, schema, target, weight)
-    with Workers() as workers:
-        frame = collect(frame, schema, names, target, weight)
-        problem = prepare(frame, target, names, weight, None, options, workers)
-        return gains_table(problem, MemorySource(problem.table, workers), workers)
+    with OpenTable(data, memory, None, None) as table, Workers(progress="auto") as workers:
+        names = feature_names(features, table.schema(), target, weight)
+        problem, source, _ = table.encode(
+            Job(target, names, weight, None, Options(task=task)), workers
+        )
+        return gains_table(problem, source, workers)
 
 
 def gains_table(problem: Problem, source: Source, workers: Workers) -> pl.DataFrame:

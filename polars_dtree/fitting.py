@@ -10,20 +10,16 @@ from polars_dtree.checks import known_options, whole_number
 from polars_dtree.columns.tables import (
     Column,
     Columns,
-    Table,
-    as_frame,
     feature_names,
     names_of,
     require_columns,
-    schema_of,
 )
 from polars_dtree.errors import OptionError, warn
-from polars_dtree.growth.problem import Problem
-from polars_dtree.kernels.arrays import Ints
 from polars_dtree.model.tree import Tree
 from polars_dtree.model.writing import write_tree
+from polars_dtree.opening import Data, Encoded, OpenTable
 from polars_dtree.options import Algorithm, ClassWeight, Criterion, Missing, Options, Task
-from polars_dtree.preparing import collect, prepare
+from polars_dtree.preparing import Job
 from polars_dtree.pruning.by_error import prune_on_validation, prune_pessimistically
 from polars_dtree.pruning.cross_validation import grow_cross_validated
 from polars_dtree.pruning.default import fit_by_default
@@ -36,13 +32,14 @@ from polars_dtree.pruning.methods import (
     ReducedError,
 )
 from polars_dtree.pruning.weakest_link import grow_at_price
+from polars_dtree.sharded.cluster import Client
 from polars_dtree.sources.memory import MemorySource
 from polars_dtree.workers import Workers
 
 
 @known_options
 def fit(
-    data: Table,
+    data: Data,
     target: Column,
     features: Columns | None = None,
     *,
@@ -61,11 +58,14 @@ def fit(
     prune: Pruner | Literal["auto"] | None = "auto",
     threads: int | None = None,
     seed: int = 0,
+    memory: str | int | None = None,
+    client: Client | None = None,
+    progress: bool | Literal["auto"] = "auto",
 ) -> pl.DataFrame:
     """Grow a decision tree, and return it as a frame with one row for each node.
 
     Args:
-        data: The table. It is never changed.
+        data: The table, which is never changed. With `client`, a list of LazyFrames.
         target: A column name or an expression. Rows where it is missing are left out.
         features: Names or a selector. By default, every column that the target and the weight
             do not read.
@@ -91,6 +91,10 @@ def fit(
             `CrossValidated`, `ErrorBased` or `ReducedError`.
         threads: By default, as many as Polars has. It never changes the tree.
         seed: For folds and samples. Growth itself is deterministic.
+        memory: For a LazyFrame, a budget such as "1GB". A larger table is worked on from
+            temporary files. By default, half the memory that is available.
+        client: A `dask.distributed.Client`, whose workers each keep some of the shards.
+        progress: "auto" shows a bar after two seconds, in a terminal or a notebook.
 
     Examples:
         >>> import polars_dtree as pdt
@@ -98,23 +102,21 @@ def fit(
         >>> tree["feature"].drop_nulls().to_list()
         ['owns_house', 'has_job']
     """
-    frame = as_frame(data)
-    schema = schema_of(frame)
-    options = Options(
-        algorithm, task, criterion, max_depth, max_leaves, min_samples_split, min_samples_leaf,
-        min_gain, tuple(names_of(ordered, schema, "ordered")), missing, seed,
-    )  # fmt: skip
-    pruner = _pruner(prune, options)
-    group = pruner.by if isinstance(pruner, CrossValidated) else None
-    names = feature_names(features, schema, target, weight)
-    if group is not None:
-        require_columns([group], schema, "to group folds by")
-        names = [name for name in names if name != group or features is not None] or names
-    with Workers(None if threads is None else whole_number("threads", threads, 1)) as workers:
-        frame = collect(frame, schema, names, target, weight, group)
-        problem = prepare(frame, target, names, weight, class_weight, options, workers)
-        groups = None if group is None else group_numbers(frame[group], problem.table)
-        tree = grow_and_prune(problem, MemorySource(problem.table, workers), pruner, groups)
+    threads = None if threads is None else whole_number("threads", threads, 1)
+    with OpenTable(data, memory, client, threads) as table, Workers(threads, progress) as workers:
+        schema = table.schema()
+        options = Options(
+            algorithm, task, criterion, max_depth, max_leaves, min_samples_split, min_samples_leaf,
+            min_gain, tuple(names_of(ordered, schema, "ordered")), missing, seed,
+        )  # fmt: skip
+        pruner = _pruner(prune, options)
+        by = [pruner.by] if isinstance(pruner, CrossValidated) and pruner.by is not None else []
+        require_columns(by, schema, "to group folds by")
+        names = feature_names(features, schema, target, weight)
+        names = [name for name in names if name not in by or features is not None] or names
+        job = Job(target, names, weight, class_weight, options)
+        encoded = table.encode(job, workers, by, _why_memory_is_needed(options, pruner))
+        tree = _grow_and_prune(encoded, pruner, workers)
     if isinstance(pruner, ReducedError):
         tree = prune_on_validation(tree, pruner, target, weight)
     return write_tree(tree)
@@ -133,18 +135,32 @@ def _pruner(prune: object, options: Options) -> Pruner | Literal["default"] | No
     return ErrorBased() if options.algorithm == "c45" else None
 
 
-def grow_and_prune(
-    problem: Problem,
-    source: MemorySource,
-    pruner: Pruner | Literal["default"] | None,
-    groups: Ints | None,
+def _why_memory_is_needed(options: Options, pruner: object) -> str | None:
+    if options.preset.by_gain_ratio:
+        need, instead = "C4.5", 'algorithm="cart"'
+    elif options.missing in ("fractional", "surrogate"):
+        need, instead = f"missing={options.missing!r}", 'missing="auto"'
+    elif isinstance(pruner, CrossValidated):
+        need, instead = "CrossValidated", 'prune="auto" with CART, or ReducedError'
+    elif isinstance(pruner, ErrorBased) and pruner.raising:
+        need, instead = "subtree raising", "ErrorBased(raising=False)"
+    else:
+        return None
+    return f"{need} needs all its rows there. Use {instead}, or collect the table or a sample of it"
+
+
+def _grow_and_prune(
+    encoded: Encoded, pruner: Pruner | Literal["default"] | None, workers: Workers
 ) -> Tree:
-    workers = source.workers
+    problem, source, frame = encoded
     if pruner == "default":
         problem, grown = fit_by_default(problem, source, workers)
     elif isinstance(pruner, CostComplexity):
         grown = grow_at_price(problem, source, workers, pruner)
     elif isinstance(pruner, CrossValidated):
+        assert isinstance(source, MemorySource)
+        assert frame is not None
+        groups = None if pruner.by is None else group_numbers(frame[pruner.by], problem.table)
         grown = grow_cross_validated(problem, source, pruner, groups)
     elif isinstance(pruner, ErrorBased):
         if not problem.class_weights:

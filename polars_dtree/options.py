@@ -70,6 +70,11 @@ class Weighing(NamedTuple):
     lightest: float
     total: float
 
+    def scaled(self, weights: Floats | None) -> Floats | None:
+        if weights is None or self.unit == 1:
+            return weights
+        return np.maximum(weights / self.unit, self.lightest)
+
 
 @dataclass(frozen=True)
 class Options:
@@ -169,12 +174,8 @@ class Options:
         return Options(**{**given, "ordered": tuple(stored.get("ordered", ()))})
 
 
-def weigh(weights: Floats | None, rows: int) -> Weighing:
+def weigh(total: float, lightest: float, rows: int) -> Weighing:
     """Size limits count rows, so weights that cannot be counts are scaled to a mean of 1."""
-    if weights is None:
-        return Weighing(1.0, 1.0, float(rows))
-    largest = float(weights.max())
-    mean = largest * (float((weights / largest).sum()) / rows)
+    mean = total / rows
     unit = 1.0 if 1 - 1e-9 <= mean <= 1e15 else mean
-    lightest = float(weights.min(where=weights > 0, initial=np.inf))
-    return Weighing(unit, max(lightest / unit, 1e-300), mean / unit * rows)
+    return Weighing(unit, max(lightest / unit, 1e-300), total / unit)

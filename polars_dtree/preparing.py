@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,11 +27,17 @@ from polars_dtree.columns.targets import (
     rows_in_use,
     without_nan,
 )
-from polars_dtree.columns.training import MAX_ROWS, TrainingTable, encode_features
+from polars_dtree.columns.training import (
+    TrainingColumn,
+    TrainingTable,
+    encode_features,
+    require_short,
+)
 from polars_dtree.errors import DataError, OptionError
 from polars_dtree.growth.problem import Problem
-from polars_dtree.model.values import typed
-from polars_dtree.options import ClassWeight, Options, weigh
+from polars_dtree.kernels.arrays import Floats, Rows
+from polars_dtree.model.values import Value, typed
+from polars_dtree.options import ClassWeight, Options, Weighing, weigh
 from polars_dtree.workers import Workers
 
 
@@ -51,6 +58,20 @@ def collect(
     return frame.select(map(column, kept)).collect()
 
 
+class Job(NamedTuple):
+    """What a call wants of its table."""
+
+    target: Column
+    features: list[str]
+    weight: Column | None
+    class_weight: ClassWeight | None
+    options: Options
+
+    @property
+    def roles(self) -> dict[str, Column]:
+        return {"target": self.target} | ({} if self.weight is None else {"weight": self.weight})
+
+
 def prepare(
     frame: pl.DataFrame,
     target: Column,
@@ -60,32 +81,58 @@ def prepare(
     options: Options,
     workers: Workers,
 ) -> Problem:
-    if frame.height > MAX_ROWS:
-        raise DataError(f"a table in memory can have {MAX_ROWS:,} rows, not {frame.height:,}")
-    targets = without_nan(values_of(frame, target, "target"))
-    weights, weight_role = None, None
-    if weight is not None:
-        series = values_of(frame, weight, "weight")
-        weights, weight_role = read_weights(series), role_of(weight, series)
-    rows = rows_in_use(targets, weights)
+    job = Job(target, features, weight, class_weight, options)
+    roles = [values_of(frame, given, what) for what, given in job.roles.items()]
+    return prepare_values(job, frame, roles, workers)
+
+
+def prepare_values(
+    job: Job, frame: pl.DataFrame, roles: list[pl.Series], workers: Workers
+) -> Problem:
+    """`roles` has the values of the target, and of the weight if there is one."""
+    require_short(frame.height)
+    targets, weights, rows = usable_rows(roles)
     size = frame.height if rows is None else len(rows)
     require_rows(size, targets.null_count(), frame.height, targets.name)
+    options, encoded = settle(job.options, targets, rows)
+    used = np.ones(1) if weights is None else weights if rows is None else weights[rows]
+    weighing = weigh(size if weights is None else float(used.sum()), float(used.min()), size)
+    chosen = [frame.get_column(name) for name in job.features]
+    columns = encode_features(
+        chosen, rows, options.ordered, options.preset.numbers_are_levels, workers
+    )
+    table = TrainingTable(columns, encoded, weighing.scaled(weights), frame.height, rows)
+    return pose(job._replace(options=options), table, weighing, roles, table.class_counts)
+
+
+def usable_rows(roles: list[pl.Series]) -> tuple[pl.Series, Floats | None, Rows | None]:
+    """The target, any weights, and the rows that have both."""
+    targets, weights = without_nan(roles[0]), read_weights(roles[1]) if roles[1:] else None
+    return targets, weights, rows_in_use(targets, weights)
+
+
+def settle(options: Options, targets: pl.Series, rows: Rows | None) -> tuple[Options, Target]:
+    """The options and the encoded target. Only the target's distinct values matter here."""
     options = options.settled(_task(targets if rows is None else targets.gather(rows), options))
     encoded = read_target(targets, rows, options.task)
     if options.criterion == "poisson":
         _require_counts(encoded.values if rows is None else encoded.values[rows], targets.name)
-    weighing = weigh(weights if rows is None or weights is None else weights[rows], size)
-    if weights is not None and weighing.unit != 1:
-        weights = np.maximum(weights / weighing.unit, weighing.lightest)
-    chosen = [frame.get_column(name) for name in features]
-    _require_enums(chosen, options.ordered)
-    columns = encode_features(
-        chosen, rows, options.ordered, options.preset.numbers_are_levels, workers
-    )
-    table = TrainingTable(columns, encoded, weights, frame.height, rows)
-    class_weights = _class_weights(class_weight, table, targets.dtype)
-    role = role_of(target, targets)
-    return Problem(table, options, weighing, class_weights, role, targets.dtype, weight_role)
+    return options, encoded
+
+
+def pose(
+    job: Job,
+    table: TrainingTable,
+    weighing: Weighing,
+    roles: list[pl.Series],
+    class_counts: Callable[[], Floats],
+) -> Problem:
+    _require_enums(table.columns, job.options.ordered)
+    dtype = roles[0].dtype
+    class_weights = _class_weights(job.class_weight, table.target.classes, dtype, class_counts)
+    weight = None if job.weight is None else role_of(job.weight, roles[1])
+    target = role_of(job.target, roles[0])
+    return Problem(table, job.options, weighing, class_weights, target, dtype, weight)
 
 
 def _task(targets: pl.Series, options: Options) -> str:
@@ -104,8 +151,8 @@ def _require_counts(values: np.ndarray, name: str) -> None:
         )
 
 
-def _require_enums(features: list[pl.Series], ordered: tuple[str, ...]) -> None:
-    dtypes = {series.name: series.dtype for series in features} if ordered else {}
+def _require_enums(features: list[TrainingColumn], ordered: tuple[str, ...]) -> None:
+    dtypes = {own.name: own.dtype for own in features} if ordered else {}
     for name in ordered:
         if name not in dtypes:
             raise OptionError(f"ordered names {name!r}, which is not one of the features")
@@ -117,22 +164,22 @@ def _require_enums(features: list[pl.Series], ordered: tuple[str, ...]) -> None:
 
 
 def _class_weights(
-    given: ClassWeight | None, table: TrainingTable, dtype: pl.DataType
+    given: ClassWeight | None,
+    classes: tuple[Value, ...],
+    dtype: pl.DataType,
+    class_counts: Callable[[], Floats],
 ) -> tuple[float, ...]:
-    target: Target = table.target
     if given is None:
-        return (1.0,) * len(target.classes)
-    if not target.classes:
+        return (1.0,) * len(classes)
+    if not classes:
         raise OptionError("class_weight is for classes, and this is a regression. Use weight")
-    rows = table.used_rows
-    weights = None if table.weights is None else table.weights[rows]
-    counts = np.bincount(target.values[rows], weights, len(target.classes))
+    counts = class_counts()
     if isinstance(given, str) and given == "balanced":
         share = counts.sum() / np.count_nonzero(counts)
         return tuple(min(share / count, 1e100) if count else 1.0 for count in counts.tolist())
     if not isinstance(given, Mapping):
         raise OptionError(f'class_weight must be a dict or "balanced", not {given!r}')
-    labels = typed(target.classes, dtype).to_list()
+    labels = typed(classes, dtype).to_list()
     for label in given.keys() - set(labels):
         raise OptionError(f"class_weight names {label!r}, but the classes are {labels}")
     chosen = tuple(amount(f"class_weight[{label!r}]", given.get(label, 1)) for label in labels)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+import operator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from polars_dtree.kernels.tasks import Tasks, cancel, new_tasks
+from polars_dtree.kernels.tasks import Tasks, cancel, new_tasks, share_begun
+from polars_dtree.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,13 +20,15 @@ Result = TypeVar("Result")
 # Work is counted in cells: values that a kernel touches, at about a nanosecond each.
 _WORTH_A_THREAD = 60_000
 _TOO_LONG_TO_IGNORE_CTRL_C = 30_000_000
+_SECONDS_BETWEEN_REPORTS = 0.2
 
 
 class Workers:
     """A pool that lives for one call, so that none is ever inherited across a fork."""
 
-    def __init__(self, threads: int | None = None) -> None:
+    def __init__(self, threads: int | None = None, progress: object = False) -> None:
         self.threads = threads or pl.thread_pool_size()
+        self.progress = Progress(progress)
         self._pool: ThreadPoolExecutor | None = None
         self._running: dict[int, Tasks] = {}
         self._stopped: list[bool] = []  # A list, so that inner workers can share it.
@@ -39,6 +44,7 @@ class Workers:
             cancel(tasks)
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
+        self.progress.close()
 
     def serial(self) -> Workers:
         """Workers for code that already runs on one of these threads. They stop when these do."""
@@ -46,8 +52,13 @@ class Workers:
         serial._running, serial._stopped, serial._is_inner = self._running, self._stopped, True
         return serial
 
-    def run(self, work: Callable[[Tasks], object], count: int, cells: float) -> None:
-        """Call `work` once on each thread; the calls share out `count` tasks between them."""
+    def run(
+        self, work: Callable[[Tasks], object], count: int, cells: float, stage: str = ""
+    ) -> None:
+        """Call `work` once on each thread; the calls share out `count` tasks between them.
+
+        Work that names a `stage` has a progress bar of its own.
+        """
         tasks = new_tasks(count)
         self._running[id(tasks)] = tasks
         threads = max(1, min(self.threads, count, int(cells // _WORTH_A_THREAD)))
@@ -57,7 +68,7 @@ class Workers:
         if caller_works and not self._stopped:
             work(tasks)
         for other in others:
-            other.result()
+            self._result(other, (stage, tasks) if stage else None)
         del self._running[id(tasks)]
         if self._stopped:
             raise CancelledError
@@ -68,12 +79,31 @@ class Workers:
         """Apply a function that spends its time outside the interpreter lock to each item."""
         if self.threads == 1 or len(items) < 2 or cells < 2 * _WORTH_A_THREAD:
             return [function(item) for item in items]
-        return [future.result() for future in [self._submit(function, item) for item in items]]
+        return [self._result(future) for future in [self._submit(function, item) for item in items]]
+
+    def in_turn(self, calls: Iterable[Callable[[], Result]], at_once: int) -> Iterator[Result]:
+        """The result of each call. Only a few are under way, or waiting to be taken, at a time."""
+        begun: deque[Future[Result]] = deque()
+        for call in calls:
+            begun.append(self._submit(operator.call, call))
+            if len(begun) >= at_once + (at_once >= self.threads):
+                yield self._result(begun.popleft())
+        while begun:
+            yield self._result(begun.popleft())
 
     def feature_blocks(self, features: int, nodes: int) -> int:
         """Into how many blocks to cut each node's features, for every thread to have work."""
         wanted = self.threads if nodes == 1 else int(np.ceil(3 * self.threads / nodes))
         return 1 if self.threads == 1 else min(features, wanted)
+
+    def _result(self, future: Future[Result], staged: tuple[str, Tasks] | None = None) -> Result:
+        self.progress.refresh()
+        while self.progress.is_wanted and not wait([future], _SECONDS_BETWEEN_REPORTS).done:
+            if staged is None:
+                self.progress.refresh()
+            else:
+                self.progress.report(staged[0], share_begun(staged[1]), 1)
+        return future.result()
 
     def _submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
         if self._pool is None:

@@ -34,7 +34,7 @@ class Keyed(NamedTuple):
     values: pl.Series | None = None
 
 
-def ordered_keys(series: pl.Series) -> Keyed:
+def ordered_keys(series: pl.Series, rows: Rows | None = None) -> Keyed:
     """Keys that sort as the values do: the values themselves, uncopied, wherever they fit."""
     if not isinstance(series.dtype, (pl.Float64, pl.Float32)):
         series = physical(series)
@@ -42,7 +42,7 @@ def ordered_keys(series: pl.Series) -> Keyed:
             series = series.cast(pl.Float32)
         elif isinstance(series.dtype, (pl.Int64, pl.UInt64, *_WIDE_INTEGERS)):
             if max(series.max() or 0, -(series.min() or 0)) >= keys.LAST_KEY:  # type: ignore
-                return coded(series)
+                return coded(series, rows)
             series = series.cast(pl.Int64)
     return Keyed(pa.chunked_array(series).chunks)
 
@@ -88,6 +88,16 @@ def coded(series: pl.Series, rows: Rows | None = None) -> Keyed:
     return recoded(keyed, codes, keyed.values.gather(order))
 
 
+def coded_among(keyed: Keyed, levels: pl.Series) -> Keyed:
+    """The places of a column's values among `levels`, which hold them all, in any order."""
+    assert keyed.values is not None
+    if not len(keyed.values) or keyed.values.equals(levels):
+        return keyed._replace(values=levels)
+    places = pl.Series(np.arange(len(levels)))
+    codes = keyed.values.replace_strict(levels, places, return_dtype=pl.Int64)
+    return recoded(keyed, codes.to_numpy(), levels)
+
+
 def locate(columns: Sequence[Keyed]) -> keys.Columns:
     """The addresses of the columns' buffers. They hold only while the columns are alive."""
     chunks, first_chunk = [], [0]
@@ -105,6 +115,11 @@ def locate(columns: Sequence[Keyed]) -> keys.Columns:
 
 
 def read_keys(keyed: Keyed, rows: Rows) -> Ints:
-    found = np.empty((1, len(rows)), np.int64)
-    keys.read_table(locate([keyed]), np.zeros(1, np.int64), rows, found)
-    return found[0]
+    return read_key_table(locate([keyed]), rows)[0]
+
+
+def read_key_table(columns: keys.Columns, rows: Rows) -> Ints:
+    """[column, row]"""
+    found = np.empty((len(columns.first_chunk) - 1, len(rows)), np.int64)
+    keys.read_table(columns, np.arange(len(found)), rows, found)
+    return found

@@ -5,13 +5,13 @@ from __future__ import annotations
 import difflib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
-from polars_dtree.errors import DataError, DataTypeError, OptionError
+from polars_dtree.errors import DataError, DataTypeError, OptionError, StorageError
 from polars_dtree.model.description import Role
 from polars_dtree.model.values import is_supported
 
@@ -44,7 +44,8 @@ def as_frame(table: Table) -> Frame:
 def schema_of(frame: Frame) -> Schema:
     if isinstance(frame, pl.DataFrame):
         return dict(zip(frame.columns, frame.dtypes, strict=True))
-    return frame.collect_schema()
+    with explained_failures("the table"):
+        return frame.collect_schema()
 
 
 def column(name: str) -> pl.Expr:
@@ -195,34 +196,44 @@ def batches(
     if isinstance(frame, pl.DataFrame):
         yield frame, [values_of(frame, given, what) for what, given in roles.items()]
         return
-    # Roles are worked out in the query, as an expression may look at the whole of a column.
-    query, labels = with_roles(frame, names, roles)
-    with explained_failures(roles):
-        for batch in query.collect_batches(chunk_size=BATCH_ROWS):
-            yield batch, [batch[alias].alias(label) for alias, label in labels.items()]
+    query = RoleQuery.of(frame, names, roles)
+    for batch in query.batches(BATCH_ROWS):
+        yield batch, query.role_values(batch)
+
+
+class RoleQuery(NamedTuple):
+    """A query for some columns and the roles, whose expressions may look at a whole column."""
+
+    query: pl.LazyFrame
+    labels: dict[str, str]  # Each role's name in the query, and its own.
+
+    @staticmethod
+    def of(frame: pl.LazyFrame, names: Sequence[str], roles: Mapping[str, Column]) -> RoleQuery:
+        padding = "_" * max(map(len, names), default=0)  # No column's name is this long.
+        given = {
+            padding + what: column(c) if isinstance(c, str) else c for what, c in roles.items()
+        }
+        labels = {
+            alias: _evaluate(frame.clear(), expression, alias[len(padding) :]).name
+            for alias, expression in given.items()
+        }
+        aliased = [expression.alias(alias) for alias, expression in given.items()]
+        return RoleQuery(frame.with_columns(aliased).select(map(column, [*names, *given])), labels)
+
+    def batches(self, rows: int | None = None) -> Iterator[pl.DataFrame]:
+        with explained_failures("the table"):
+            yield from self.query.collect_batches(chunk_size=rows)
+
+    def role_values(self, batch: pl.DataFrame) -> list[pl.Series]:
+        return [batch[alias].alias(label) for alias, label in self.labels.items()]
 
 
 @contextmanager
-def explained_failures(roles: Mapping[str, Column]) -> Iterator[None]:
-    """For running a query that works out these roles, whose expressions may fail on the rows."""
-    computed = " and ".join(what for what, given in roles.items() if isinstance(given, pl.Expr))
+def explained_failures(table: str) -> Iterator[None]:
+    """For running a user's query, whose files or expressions may fail on the way."""
     try:
         yield
+    except OSError as error:
+        raise StorageError(f"{table} could not be read: {error}") from error
     except pl.exceptions.PolarsError as error:
-        if not computed:
-            raise
-        raise DataError(f"the query for the {computed} failed: {error}") from error
-
-
-def with_roles(
-    frame: pl.LazyFrame, names: Sequence[str], roles: Mapping[str, Column]
-) -> tuple[pl.LazyFrame, dict[str, str]]:
-    """A query for the named columns and the roles; and each role's name there, with its own."""
-    padding = "_" * max(map(len, names), default=0)  # No column's name is this long.
-    given = {padding + what: column(c) if isinstance(c, str) else c for what, c in roles.items()}
-    labels = {
-        alias: _evaluate(frame.clear(), expression, alias[len(padding) :]).name
-        for alias, expression in given.items()
-    }
-    aliased = [expression.alias(alias) for alias, expression in given.items()]
-    return frame.with_columns(aliased).select(map(column, [*names, *given])), labels
+        raise DataError(f"the query for {table} failed: {error}") from error

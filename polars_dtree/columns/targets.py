@@ -78,7 +78,7 @@ def infer_task(target: pl.Series) -> str:
         return "regression"
     if _has_two_neighbouring_values(target):
         return "classification"
-    distinct = _count_distinct(target, enough=_MAX_AMBIGUOUS_INTEGERS + 1)
+    distinct = len(distinct_values(target, _MAX_AMBIGUOUS_INTEGERS + 1))
     if _MAX_INTEGER_CLASSES < distinct <= _MAX_AMBIGUOUS_INTEGERS:
         raise OptionError(
             f"the target {target.name!r} has {distinct} distinct integers, which could be classes "
@@ -87,10 +87,10 @@ def infer_task(target: pl.Series) -> str:
     return "classification" if distinct <= _MAX_INTEGER_CLASSES else "regression"
 
 
-def _count_distinct(series: pl.Series, enough: int) -> int:
-    """The exact count, unless the first rows alone have `enough`."""
-    distinct = series.head(_GLANCE).drop_nulls().n_unique()
-    return distinct if distinct >= enough else series.drop_nulls().n_unique()
+def distinct_values(series: pl.Series, enough: int) -> pl.Series:
+    """All of them, or else `enough` of them, which the first rows alone may have."""
+    distinct = series.head(_GLANCE).drop_nulls().unique()
+    return (distinct if len(distinct) >= enough else series.drop_nulls().unique()).head(enough)
 
 
 def _has_two_neighbouring_values(target: pl.Series) -> bool:

@@ -40,7 +40,9 @@ class LeafBudget:
         tree, rules, splits = self._growth.tree, self._growth.rules, self._max_leaves - 1
         priorities = np.minimum(tree.tests["gain"][indices], self._ceilings[indices])
         inherited = np.repeat(priorities, tree.nodes["branches"][indices])
-        self._ceilings = np.concatenate([self._ceilings, inherited])
+        self._ceilings = np.append(
+            np.resize(self._ceilings, tree.used[0] - len(inherited)), inherited
+        )
         self._priorities = np.sort(np.concatenate([self._priorities, priorities]))[-splits:]
         if len(self._priorities) == splits:
             rules["min_total_gain"] = max(

@@ -11,20 +11,18 @@ from polars_dtree.kernels.choice import may_split
 from polars_dtree.kernels.criteria import is_numeric
 from polars_dtree.kernels.edges import DERIVATION
 from polars_dtree.kernels.jit import uncompiled
-from polars_dtree.sources.source import Growth, Source
+from polars_dtree.sources.source import Growth, Source, sizes_of
 from polars_dtree.workers import Workers
 
-# A batch's histograms should stay in the cache from being built to being searched.
-_BATCH_FLOATS = 1_000_000
 # Subtraction keeps an ancestor's rounding error. That must stay small beside a node's own error.
 _LEAST_SHARE_OF_ERROR = 1e-3
 
 
 def grow(source: Source, growth: Growth, workers: Workers, max_leaves: int | None = None) -> None:
     """Grow `growth.tree` from its root, in which the source has put its rows."""
-    engine = _Engine(source, growth, workers, LeafBudget(growth, max_leaves))
-    engine.run()
-    engine.budget.trim()
+    budget, root = LeafBudget(growth, max_leaves), np.zeros(1, np.int64)
+    _Engine(source, growth, workers, budget).run(root, "growing")
+    budget.trim()
 
 
 class _Engine:
@@ -36,15 +34,29 @@ class _Engine:
         # Each request, with the error of the ancestor whose histogram was last built from rows.
         self._pending: list[tuple[Request, Floats]] = []
 
-    def run(self) -> None:
-        root = np.zeros(1, np.int64)
-        if self._sort_out(root)[0]:
-            self._pending.append((Request.direct(root), self.growth.tree.nodes["error"][root]))
+    def run(self, roots: Ints, stage: str) -> None:
+        progress, searched = self.workers.progress, roots[self._sort_out(roots)]
+        for part in self._parts(searched) if len(searched) else ():
+            errors = self.growth.tree.nodes["error"][searched[part]]
+            self._pending.append((Request.direct(searched[part]), errors))
+        total = self._work_left() if progress.is_wanted else 0
         while self._pending:
+            if total:
+                progress.report(stage, total - self._work_left(), total)
             self._split(*self._pending.pop())
         small = np.concatenate(self._small)
         if len(small := small[self.budget.may_grow(small)]):
-            self.source.grow_whole(self.growth, small)
+            self.source.grow_whole(self.growth, small, self._grow_from)
+
+    def _grow_from(self, source: Source, roots: Ints) -> None:
+        _Engine(source, self.growth, self.workers, self.budget).run(roots, "growing subtrees")
+
+    def _work_left(self) -> float:
+        """The rows still to be searched, times the levels that they are likely to go down."""
+        waiting = [request.indices[: request.searched] for request, _ in self._pending]
+        nodes = self.growth.tree.nodes[np.concatenate([np.empty(0, np.int64), *waiting])]
+        rows = sizes_of(nodes)
+        return rows @ np.minimum(self.growth.rules["max_depth"] - nodes["depth"], np.log2(rows))
 
     def _sort_out(self, indices: Ints) -> np.ndarray:
         """Put the small nodes aside, and say which of the rest are to be searched."""
@@ -75,9 +87,8 @@ class _Engine:
 
     def _parts(self, parent_slots: Ints) -> list[slice]:
         """Batches of the nodes with these parents, keeping pairs of siblings together."""
-        size = max(
-            2 * self.workers.threads, _BATCH_FLOATS // histogram_length(self.source, self.growth)
-        )
+        length = histogram_length(self.source, self.growth)
+        size = max(2 * self.workers.threads, self.source.batch_floats // length)
         parts, start = [], 0
         while start < len(parent_slots):
             stop = start + size

@@ -10,7 +10,7 @@ import numpy as np
 
 from polars_dtree.columns.training import TrainingColumn
 from polars_dtree.growth.cuts import cut_values, is_cut
-from polars_dtree.kernels.arrays import Ints, Records
+from polars_dtree.kernels.arrays import Ints, Records, ranges
 from polars_dtree.kernels.keys import LAST_KEY
 from polars_dtree.kernels.nodes import CUT, EACH_LEVEL, UNROUTED, Nodes
 from polars_dtree.kernels.shape import walk_preorder
@@ -33,9 +33,7 @@ def preorder(tree: Nodes) -> Preorder:
 
 
 def _surrogates_of(nodes: Records) -> Ints:
-    counts = nodes["surrogates"]
-    starts = nodes["first_surrogate"] - (np.cumsum(counts) - counts)
-    return np.repeat(starts, counts) + np.arange(counts.sum())
+    return ranges(nodes["first_surrogate"], nodes["surrogates"])
 
 
 def move_cuts(tree: Nodes, place: Callable[[Records], Ints]) -> None:

@@ -38,6 +38,11 @@ def aligned_floats(rows: int, columns: int) -> Floats:
     return spare[skip : skip + rows * columns].reshape(rows, columns)
 
 
+def ranges(starts: NDArray[np.integer], counts: NDArray[np.integer]) -> Ints:
+    """The numbers of several ranges, one range after another."""
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
 @inline
 def fill(array: NDArray[Any], value: float) -> None:
     for i in range(len(array)):

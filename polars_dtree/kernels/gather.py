@@ -53,22 +53,34 @@ def read_picked_keys(table: Binned, feature: int, rows: Rows, picks: Picks, coun
     read_keys(table.columns, feature, picks.rows[:count], picks.keys)
 
 
+@inline
+def pick_open(
+    table: Binned, rows: Rows, start: int, feature: int, places: Ints, picks: Picks
+) -> int:
+    """Pick the members of the tile from `start` whose bin is not CLOSED; returns their number."""
+    codes, width, positions, count = table.codes, len(table.features), picks.positions, 0
+    for i in range(start, min(start + TILE, len(rows))):
+        prefetch_codes(codes, rows, i, width, feature)
+        positions[at(count)] = i
+        count += places[codes[at(rows[at(i)] * width + feature)]] != CLOSED
+    read_picked_keys(table, feature, rows, picks, count)
+    return count
+
+
+@inline
+def picked_code(table: Binned, feature: int, picks: Picks, j: int) -> int:
+    return table.codes[at(picks.rows[j] * len(table.features) + feature)]
+
+
 @helper
 def gather(
     table: Binned, own: Members, feature: int, centre: float, places: Ints, items: Ints,
     picks: Picks,
 ) -> None:  # fmt: skip
     """Write each member of an open bin as an item, at that bin's next place."""
-    rows, codes, width, positions = own.rows, table.codes, len(table.features), picks.positions
-    for start in range(0, len(rows), TILE):
-        count = 0
-        for i in range(start, min(start + TILE, len(rows))):
-            prefetch_codes(codes, rows, i, width, feature)
-            positions[at(count)] = i
-            count += places[codes[at(rows[at(i)] * width + feature)]] != CLOSED
-        read_picked_keys(table, feature, rows, picks, count)
-        for j in range(count):
-            i, code = positions[j], codes[at(picks.rows[j] * width + feature)]
+    for start in range(0, len(own.rows), TILE):
+        for j in range(pick_open(table, own.rows, start, feature, places, picks)):
+            i, code = picks.positions[j], picked_code(table, feature, picks, j)
             target = own.targets[at(i)] - centre
             set_item(items, places[code], picks.keys[j], target, weight_at(own.weights, i))
             places[code] += 1

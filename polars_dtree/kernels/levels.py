@@ -16,6 +16,7 @@ from polars_dtree.kernels.rules import (
     ENTROPY,
     OWN_BRANCH,
     POISSON,
+    SQUARED_ERROR,
     SUM,
 )
 from polars_dtree.kernels.scan import (
@@ -141,7 +142,10 @@ def _search_subsets(
         _try_every_subset(scanner, buckets, space, count, best)
         return
     scored, floor, previous = lanes_of(scanner, SCORED), np.inf, -1
-    for _ in range(1 if has_two_lanes(focus) else ORDERING_CLASSES):
+    classes = 0
+    for k in range(0 if has_two_lanes(focus) else len(scored)):
+        classes += scored[k] > 0
+    for _ in range(ORDERING_CLASSES if classes > 2 else 1):
         lane = SUM if is_numeric(focus.criterion) else _next_commonest(scored, floor, previous)
         if lane < 0:
             break
@@ -171,9 +175,14 @@ def _try_prefixes(
     scanner: Scanner, buckets: Floats, space: LevelSpace, count: int, lane: int, best: Record
 ) -> None:
     focus, present, pairs = scanner.focus, space.table[PRESENT], space.sorter.pairs
+    # Means that differ only by how they were summed are made equal, and keep their levels' order.
+    grain = 0.0
+    if focus.criterion == SQUARED_ERROR:
+        grain = 1e-4 * np.sqrt(focus.tolerance / focus.scored_weight)
     for i in range(count):
         bucket = _bucket(buckets, focus.lanes, present[i])
-        pairs[KEYS, i] = key_of_float(bucket[lane] / weight_of(focus.criterion, bucket))
+        mean = bucket[lane] / weight_of(focus.criterion, bucket)
+        pairs[KEYS, i] = key_of_float(np.rint(mean / grain) if grain > 0 else mean)
         pairs[ITEMS, i] = present[i]
     sort(space.sorter, count, True)
     order, before = pairs[ITEMS], _settle_ties_for_incumbent(best)

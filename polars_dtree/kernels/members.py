@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Floats, Record, Records, Rows, SmallInts, at, fill, whole
+from polars_dtree.kernels.arrays import (
+    Floats,
+    Ints,
+    Record,
+    Records,
+    Rows,
+    SmallInts,
+    at,
+    fill,
+    whole,
+)
 from polars_dtree.kernels.criteria import is_numeric, log2, steered_weight, weight_of
 from polars_dtree.kernels.intrinsics import add_four
 from polars_dtree.kernels.jit import helper, inline, kernel, summing
@@ -25,6 +35,17 @@ class Members(NamedTuple):
 def new_members(capacity: int, weighted: bool) -> Members:
     size = 2 * capacity
     return Members(np.empty(size, np.uint32), np.empty(size), np.empty(size * weighted))
+
+
+def members_of(targets: np.ndarray, weights: Floats | None, rows: Rows | None) -> Members:
+    """Some rows of a table, or all of them, in the first half."""
+    size, used = (len(targets), slice(None)) if rows is None else (len(rows), rows)
+    members = new_members(size, weights is not None)
+    members.rows[:size] = np.arange(size, dtype=np.uint32) if rows is None else rows
+    members.targets[:size] = targets[used]
+    if weights is not None:
+        members.weights[:size] = weights[used]
+    return members
 
 
 @inline
@@ -116,6 +137,53 @@ def summarise_root(tree: Nodes, members: Members, rules: Record, steer: Floats) 
 
 
 @inline
+def _join_numbers(node: Record, part: Record, criterion: int) -> None:
+    weight = node.weight + part.weight
+    mean = (
+        part.mean
+        if node.weight == 0
+        else node.mean + (part.mean - node.mean) * (part.weight / weight)
+    )
+    between = (part.mean - node.mean) ** 2 * (node.weight / weight) * part.weight
+    node.error += part.error + between
+    if criterion == POISSON and between > 0:
+        between = node.weight * node.mean * log2(node.mean / mean)
+        between = max(between + part.weight * part.mean * log2(part.mean / mean), 0.0) * np.log(2.0)
+    node.loss += part.loss + between
+    node.mean, node.weight, node.steered = mean, weight, weight
+
+
+@kernel
+def join_summaries(
+    nodes: Records, counts: Floats, parts: Records, part_counts: Floats, rules: Record,
+    steer: Floats,
+) -> None:  # fmt: skip
+    """Add to each node the summary of some more of its rows. Its `end` counts them."""
+    for i in range(len(nodes)):
+        nodes[i].end += parts[i].end - parts[i].start
+        if not is_numeric(rules.criterion):
+            for k in range(counts.shape[1]):
+                counts[i, k] += part_counts[i, k]
+            summarise_counts(nodes[i], rules.criterion, counts[i], steer)
+        elif parts[i].weight > 0:
+            _join_numbers(nodes[i], parts[i], rules.criterion)
+
+
+@kernel
+def note_heaviest(tree: Nodes, indices: Ints) -> None:
+    for index in indices:
+        _note_heaviest(tree, tree.nodes[index])
+
+
+@inline
+def _note_heaviest(tree: Nodes, node: Record) -> None:
+    children, node.heaviest = children_of(tree, node), 0
+    for branch in range(len(children)):
+        if children[branch].weight > children[node.heaviest].weight:
+            node.heaviest = branch
+
+
+@inline
 def children_of(tree: Nodes, node: Record) -> Records:
     return tree.nodes[node.first_child : node.first_child + node.branches]
 
@@ -197,8 +265,6 @@ def fill_children(
         _move_two_ways(members, node.start, sides, children)
     else:
         _move_many_ways(members, node.start, sides, children)
-    node.heaviest = 0
     for branch in range(len(children)):
         summarise(tree, node.first_child + branch, members, criterion, steer)
-        if children[branch].weight > children[node.heaviest].weight:
-            node.heaviest = branch
+    _note_heaviest(tree, node)

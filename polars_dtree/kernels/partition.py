@@ -82,7 +82,8 @@ def apply_splits(
         rows = members.rows[node.start : node.end]
         own_sides = sides[MAX_BINS : MAX_BINS + len(rows)]
         _find_sides(table, tree, test, beside[task], rows, own_sides, sides[:MAX_BINS], picks)
-        place_children(children_of(tree, node), own_sides, (node.start + half) % (2 * half))
+        other_half = node.start + half if node.start < half else node.start - half
+        place_children(children_of(tree, node), own_sides, other_half)
         fill_children(tree, node, members, own_sides, rules.criterion, steer)
 
 

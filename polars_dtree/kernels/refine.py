@@ -22,9 +22,9 @@ from polars_dtree.kernels.members import add_row
 from polars_dtree.kernels.scan import RUNNING, Scanner, lanes_of, load_run, occupied, scan
 from polars_dtree.kernels.sorting import shift_for, slot_of
 
-_MIN_BITS, _MAX_BITS = 4, 6
+_MIN_BITS, MAX_BITS = 4, 6
 # Each round takes at least _MIN_BITS - 1 bits off the range of keys.
-_MAX_SEGMENTS = MAX_BINS + (64 // (_MIN_BITS - 1) + 1) * (1 << _MAX_BITS)
+_MAX_SEGMENTS = MAX_BINS + (64 // (_MIN_BITS - 1) + 1) * (1 << MAX_BITS)
 CLOSED = -1
 
 # An item is a row's key, then the bits of its centred target, then any weight's.
@@ -51,7 +51,7 @@ def new_refiner(rows: int, lanes: int, weighted: bool) -> Refiner:
         np.empty((rows, ITEM_WEIGHT + weighted), np.int64),
         np.empty(_MAX_SEGMENTS, _SEGMENT),
         np.empty((_MAX_SEGMENTS, lanes)),
-        np.empty(lanes << _MAX_BITS),
+        np.empty(lanes << MAX_BITS),
         np.empty((PLACES + 1, MAX_BINS + 1), np.int64),
     )
 
@@ -102,7 +102,7 @@ def _slice_segment(scanner: Scanner, refiner: Refiner, items: Ints) -> tuple[int
     low, high = MISSING, -MISSING - 1
     for i in range(len(items)):
         low, high = min(low, items[i, KEY]), max(high, items[i, KEY])
-    shift = shift_for(low, high, min(max(bit_length(len(items)) - 2, _MIN_BITS), _MAX_BITS))
+    shift = shift_for(low, high, min(max(bit_length(len(items)) - 2, _MIN_BITS), MAX_BITS))
     count, width = slot_of(high, low, shift) + 1, scanner.focus.lanes
     buckets, sizes = refiner.buckets[: count * width], refiner.slices[SIZES][:count]
     fill(buckets, 0.0)
@@ -115,6 +115,22 @@ def _slice_segment(scanner: Scanner, refiner: Refiner, items: Ints) -> tuple[int
             numeric, buckets, slot * width, float_of(items[i, TARGET]), _weight_of_item(items, i)
         )
     return low, shift, count
+
+
+@inline
+def scan_slices(
+    scanner: Scanner, before: Floats, buckets: Floats, low: int, shift: int, order: Ints,
+    best: Record,
+) -> Ints:  # fmt: skip
+    """Improve `best` with the cuts between a segment's slices; returns those that hold rows."""
+    lanes = scanner.focus.lanes
+    present = occupied(scanner.focus.criterion, buckets, lanes, order)
+    copy(before, lanes_of(scanner, RUNNING))
+    load_run(scanner, buckets, lanes, present)
+    for i in range(1, len(present)):
+        scanner.keys[i] = low + (present[i] << shift) - 1
+    scan(scanner, 1, len(present), best)
+    return present
 
 
 @helper
@@ -132,13 +148,8 @@ def search_segments(
         low, shift, count = _slice_segment(scanner, refiner, items)
         if count == 1:
             continue
-        buckets = refiner.buckets[: count * focus.lanes]
-        present = occupied(focus.criterion, buckets, focus.lanes, refiner.slices[ORDER])
-        copy(refiner.before[top], lanes_of(scanner, RUNNING))
-        load_run(scanner, buckets, focus.lanes, present)
-        for i in range(1, len(present)):
-            scanner.keys[i] = low + (present[i] << shift) - 1
-        scan(scanner, 1, len(present), best)
+        buckets, order = refiner.buckets[: count * focus.lanes], refiner.slices[ORDER]
+        present = scan_slices(scanner, refiner.before[top], buckets, low, shift, order, best)
         if shift == 0 or len(present) == len(items):
             continue
         below, bounds = top, bound_buckets(scanner, len(present))

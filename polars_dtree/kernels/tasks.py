@@ -20,6 +20,11 @@ def cancel(tasks: Tasks) -> None:
     tasks[_CANCELLED] = 1
 
 
+def share_begun(tasks: Tasks) -> float:
+    """The share of the tasks that came before the one last taken."""
+    return float(np.clip(tasks[_NEXT], 1, tasks[_COUNT]) - 1) / tasks[_COUNT]
+
+
 @inline
 def is_cancelled(tasks: Tasks) -> bool:
     return load_shared(tasks, _CANCELLED) != 0

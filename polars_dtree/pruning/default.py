@@ -41,6 +41,8 @@ def fit_by_default(problem: Problem, source: Source, workers: Workers) -> tuple[
             problem.table.size, SAMPLE_ROWS, replace=False, shuffle=False
         )
         sample = replace(problem, table=source.take(np.sort(places)))
+    elif not isinstance(source, MemorySource):
+        sample = replace(problem, table=source.take(np.arange(problem.table.size)))
     kept, held_out = _admit_columns(sample, workers)
     if len(kept) < len(problem.table.columns):
         problem = _with_columns(problem, kept)

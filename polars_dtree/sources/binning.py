@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from polars_dtree.columns.keyed import read_key_table
 from polars_dtree.kernels.arrays import Ints, Records, Rows
 from polars_dtree.kernels.bins import (
     EDGE_ROOM,
@@ -15,7 +16,7 @@ from polars_dtree.kernels.bins import (
     plan_bins,
 )
 from polars_dtree.kernels.histograms import Binned
-from polars_dtree.kernels.keys import Columns, read_table
+from polars_dtree.kernels.keys import Columns
 from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.workers import Workers
 
@@ -40,21 +41,15 @@ def sample_places(count: int, quantiles: int) -> Ints:
     )
 
 
-def sample_keys(columns: Columns, rows: Rows) -> Ints:
-    width = len(columns.first_chunk) - 1
-    samples = np.empty((width, len(rows)), np.int64)
-    read_table(columns, np.arange(width), rows, samples)
-    return samples
-
-
-def new_bins(features: Records, columns: Columns, samples: Ints, quantiles: int) -> Bins:
-    """Bins for a sample of each feature's keys. Also gives `features` their layout."""
+def new_bins(features: Records, columns: Columns, sample: Rows, quantiles: int) -> Bins:
+    """Bins for a sample of the rows. Also gives `features` their layout."""
     bins = Bins(
         features,
         np.empty((len(features), EDGE_ROOM), np.int64),
         np.empty(len(features), GRID),
         np.empty((len(features), quantiles * _CELLS_FOR_EACH_BIN + 1), np.uint8),
     )
+    samples = read_key_table(columns, sample)
     samples.sort()
     plan_bins(bins, columns, samples, quantiles)
     return bins

@@ -9,17 +9,17 @@ import numpy as np
 
 from polars_dtree.columns.training import TrainingTable
 from polars_dtree.kernels.arrays import Flags, Floats, Ints, Records, Rows
-from polars_dtree.kernels.bins import MAX_BINS, Bins
+from polars_dtree.kernels.bins import Bins
 from polars_dtree.kernels.edges import Batch
 from polars_dtree.kernels.gather import new_picks, refine_in_memory
-from polars_dtree.kernels.histograms import TILE, Binned, build_histograms
-from polars_dtree.kernels.members import new_members, summarise_root
-from polars_dtree.kernels.partition import apply_splits, find_keys_beside
+from polars_dtree.kernels.histograms import Binned
+from polars_dtree.kernels.members import members_of, summarise_root
 from polars_dtree.kernels.refine import new_refiner
 from polars_dtree.kernels.subtrees import Table
 from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.sources import binning, subtrees
-from polars_dtree.sources.source import Growth
+from polars_dtree.sources.binned_rows import BinnedRows, tighten_cuts
+from polars_dtree.sources.source import GrowFrom, Growth, sizes_of
 from polars_dtree.workers import Workers
 
 
@@ -36,14 +36,16 @@ class _Encoding:
                 table, quantiles = self._table, binning.quantiles_for(self._table.size)
                 places = binning.sample_places(table.size, quantiles)
                 rows = places.astype(np.uint32) if table.rows is None else table.rows[places]
-                samples = binning.sample_keys(table.located, rows)
-                bins = binning.new_bins(table.features, table.located, samples, quantiles)
+                bins = binning.new_bins(table.features, table.located, rows, quantiles)
                 self._made = bins, binning.binned(bins, table.located, table.height, workers)
             return self._made
 
 
 class MemorySource:
     """A table's rows, or some of them, weighted as the table has it or otherwise."""
+
+    # A batch's histograms should stay in the cache from being built to being searched.
+    batch_floats = 1_000_000
 
     def __init__(self, table: TrainingTable, workers: Workers) -> None:
         self.table, self.workers = table, workers
@@ -75,42 +77,33 @@ class MemorySource:
     def has_whole_weights(self) -> bool:
         return self.table.has_whole_weights
 
+    @property
+    def _binned_rows(self) -> BinnedRows:
+        return BinnedRows(self.binned, self._members, self.workers)
+
     def start(self, growth: Growth) -> None:
-        table, rows = self.table, self.rows
-        size, used = (table.height, slice(None)) if rows is None else (len(rows), rows)
-        members = self._members = new_members(size, self.weights is not None)
-        members.rows[:size] = np.arange(size, dtype=np.uint32) if rows is None else rows
-        members.targets[:size] = table.target.values[used]
-        if self.weights is not None:
-            members.weights[:size] = self.weights[used]
-        growth.tree.nodes[0]["end"] = size
-        summarise_root(growth.tree, members, growth.rules, growth.steer)
+        self._members = members_of(self.table.target.values, self.weights, self.rows)
+        growth.tree.nodes[0]["end"] = len(self._members.rows) // 2
+        summarise_root(growth.tree, self._members, growth.rules, growth.steer)
+
+    def resume(self, growth: Growth, indices: Ints, rows: Rows) -> None:
+        """Take over some open nodes. `rows` has the members of each in turn."""
+        self._members = members_of(self.table.target.values, self.weights, rows)
+        nodes = growth.tree.nodes
+        sizes = sizes_of(nodes[indices])
+        nodes["end"][indices] = np.cumsum(sizes)
+        nodes["start"][indices] = nodes["end"][indices] - sizes
 
     def is_small(self, growth: Growth, nodes: Records) -> Flags:
         return subtrees.is_quicker_sorted(growth.rules, nodes, self.table.features, self.table.size)
 
     def build_histograms(self, growth: Growth, batch: Batch, indices: Ints, slots: Ints) -> None:
-        table, nodes, width = self.binned, batch.nodes[slots], len(batch.features)
-        blocks = self.workers.feature_blocks(width, len(slots))
-
-        def work(tasks: Tasks) -> None:
-            scratch = np.empty(TILE, np.int64)
-            build_histograms(
-                table,
-                self._members,
-                nodes,
-                growth.rules,
-                batch.histograms,
-                slots,
-                blocks,
-                scratch,
-                tasks,
-            )
-
-        self.workers.run(work, len(slots) * blocks, _sizes(nodes).sum() * width)
+        self._binned_rows.build_histograms(
+            growth.rules, batch.nodes[slots], batch.histograms, slots
+        )
 
     def refine(self, growth: Growth, batch: Batch, indices: Ints, floors: Floats) -> None:
-        sizes, rules, members = _sizes(batch.nodes), growth.rules, self._members
+        sizes, rules, members = sizes_of(batch.nodes), growth.rules, self._members
         # Few features survive, and which is unknown, so a large node's are dealt out singly.
         blocks = len(batch.features) if len(sizes) < 4 * self.workers.threads else 1
 
@@ -124,31 +117,12 @@ class MemorySource:
         self.workers.run(work, len(sizes) * blocks, sizes.sum() * len(batch.features) / 4)
 
     def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
-        sizes = _sizes(growth.tree.nodes[indices])
-        largest_first = np.argsort(-sizes)
-        indices, beside = indices[largest_first], beside[largest_first]
+        self._binned_rows.apply_splits(growth, indices, beside)
 
-        def work(tasks: Tasks) -> None:
-            sides = np.empty(MAX_BINS + sizes.max(), np.int32)
-            apply_splits(
-                self.binned, self._members, growth.tree, indices, beside, growth.rules,
-                growth.steer, sides, new_picks(), tasks,
-            )  # fmt: skip
-
-        self.workers.run(work, len(indices), 3 * sizes.sum())
-
-    def grow_whole(self, growth: Growth, indices: Ints) -> None:
+    def grow_whole(self, growth: Growth, indices: Ints, grow_from: GrowFrom) -> None:
         table = Table(self.table.located, self.table.features, self._members, growth.steer)
         subtrees.grow_sorted(table, growth, indices, self.workers)
 
     def tighten_cuts(self, tests: Records) -> None:
         rows = self.table.used_rows if self.rows is None else self.rows
-
-        def work(tasks: Tasks) -> None:
-            find_keys_beside(self.table.located, rows, tests, np.empty(TILE, np.int64), tasks)
-
-        self.workers.run(work, len(tests), len(tests) * len(rows))
-
-
-def _sizes(nodes: Records) -> Ints:
-    return nodes["end"] - nodes["start"]
+        tighten_cuts(self.table.located, rows, tests, self.workers)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -70,11 +71,22 @@ def _with_room(array: Records, used: int, more: int) -> Records:
     return larger
 
 
+def sizes_of(nodes: Records) -> Ints:
+    return nodes["end"] - nodes["start"]
+
+
+GrowFrom = Callable[["Source", Ints], None]
+
+
 class Source(Protocol):
     """Rows, each in one open node of a growing tree. A node's `end - start` counts its rows."""
 
     @property
     def bins(self) -> Bins: ...
+
+    @property
+    def batch_floats(self) -> int:
+        """How large the histograms of a batch of nodes may be."""
 
     @property
     def has_whole_weights(self) -> bool:
@@ -101,8 +113,8 @@ class Source(Protocol):
     def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
         """Move the nodes' rows to their children, summarise those, and tighten the cuts."""
 
-    def grow_whole(self, growth: Growth, indices: Ints) -> None:
-        """Grow the whole subtree of each node."""
+    def grow_whole(self, growth: Growth, indices: Ints, grow_from: GrowFrom) -> None:
+        """Grow each node's whole subtree, or have the engine grow it from another source."""
 
     def tighten_cuts(self, tests: Records) -> None:
         """Give each test the keys on either side of its cut, among all the rows."""

@@ -85,5 +85,5 @@ def _try_to_grow(
             new_level_space(rows), tasks,
         )  # fmt: skip
 
-    workers.run(work, len(roots), 40 * width * int(sizes.sum()))
+    workers.run(work, len(roots), 40 * width * int(sizes.sum()), "growing subtrees")
     return outcomes

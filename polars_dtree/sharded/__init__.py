@@ -1,0 +1,1 @@
+"""Tables that lie in shards, on disk or on a cluster, as one more source of rows."""
