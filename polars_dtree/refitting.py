@@ -54,14 +54,14 @@ def pruning_path(
     """
     model, method, frame = read_tree(tree), CrossValidated(folds, by=by), as_frame(data)
     target, weight = recalled_roles(model.description, target, weight)
-    names, schema = [feature.name for feature in model.description.features], schema_of(frame)
+    names, schema = fitted_names(model), schema_of(frame)
     require_columns([*names, *([] if by is None else [by])], schema, "to refit the tree with")
     links = Links.of_model(model)
     path = links.path()
     leaves, unknown = links.leaves(path), np.full(len(path), np.nan)
     with Workers() as workers:
         frame = collect(frame, schema, names, target, weight, by)
-        problem = prepare_again(frame, model, target, weight, workers)
+        problem = prepare_again(frame, model, names, target, weight, workers)
         source = MemorySource(problem.table, workers)
         groups = None if by is None else group_numbers(frame[by], problem.table)
         held_out = cross_validate(problem, source, method, groups)
@@ -78,15 +78,22 @@ def pruning_path(
     return pl.DataFrame({**columns, "cv_loss": cv_loss, "cv_se": cv_se}, nan_to_null=True)
 
 
+def fitted_names(tree: Tree) -> list[str]:
+    return [feature.name for feature in tree.description.features]
+
+
 def prepare_again(
-    frame: pl.DataFrame, tree: Tree, target: Column, weight: Column | None, workers: Workers
+    frame: pl.DataFrame,
+    tree: Tree,
+    features: list[str],
+    target: Column,
+    weight: Column | None,
+    workers: Workers,
 ) -> Problem:
-    """The problem that the tree's own features and options make of these rows."""
-    description = tree.description
-    names = [feature.name for feature in description.features]
-    problem = prepare(
-        frame, target, names, weight, None, Options.from_json(description.options), workers
-    )
+    """The problem that the tree's own options make of these rows and features."""
+    description, options = tree.description, Options.from_json(tree.description.options)
+    options = replace(options, ordered=tuple(name for name in options.ordered if name in features))
+    problem = prepare(frame, target, features, weight, None, options, workers)
     known = dict(zip(description.classes, description.class_weights, strict=True))
     return replace(
         problem, class_weights=tuple(known.get(c, 1.0) for c in problem.table.target.classes)
