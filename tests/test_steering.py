@@ -105,7 +105,9 @@ def test_a_tree_with_raised_subtrees_can_be_steered(missing):
     for seed in range(5):
         table = random_table(seed, 400, KINDS, "entropy", 3, 0.1)
         tree = fit(table, algorithm="c45", missing=missing, prune="auto")
-        assert table.dtree.grow(tree).dtree.importance().height == len(KINDS)
+        grown = table.dtree.grow(tree)
+        assert grown.height > tree.height
+        assert table.dtree.score(grown)["brier"][0] < table.dtree.score(tree)["brier"][0]
 
 
 def test_rows_are_those_of_the_condition_in_order():
@@ -306,6 +308,23 @@ def test_an_impossible_split_says_why(node, feature, at, message):
     tree = fit(TABLE, features=["x", "c"], min_samples_leaf=2)
     with pytest.raises(pdt.DTreeError, match=message):
         TABLE.dtree.split(tree, node, feature, at)
+
+
+@every_setting
+def test_any_series_of_steps_keeps_the_counts_true(options):
+    table, tree = fitted(options, "fractional", seed=4)
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        node = rng.choice(tree.filter(pl.col("n") > 0)["node"])
+        feature = str(rng.choice(table.columns[:4]))
+        known = table.dtree.rows(tree, node)[feature].drop_nulls().unique().sort()
+        if len(known) > 1:
+            tree = table.dtree.split(tree, node, feature, known[int(rng.integers(len(known) - 1))])
+            for child, n in tree.filter(parent=node).select("node", "n").rows():
+                rows = table.dtree.rows(tree, child, share="share")
+                assert (rows["w"] * rows["share"]).sum() == pytest.approx(n)
+    grown = table.dtree.grow(tree, max_depth=99, max_leaves=999)
+    assert grown.filter("is_leaf")["n"].sum() == pytest.approx(table["w"].sum())
 
 
 def test_an_empty_branch_is_neither_split_nor_grown():

@@ -50,21 +50,26 @@ class Forcing(NamedTuple):
 
     def subtree(self, at: object) -> Tree:
         """The node and its new leaves."""
-        if at is None:
-            split, subtree = self._best()
-            if self.training.problem.options.missing != "surrogate":
-                return subtree
-            gain = subtree.gain[0]
-        else:
+        training = self.training
+        has_surrogates = training.problem.options.missing == "surrogate"
+        if at is not None:
             split, gain = self._given(at)
-        if self.training.problem.options.missing == "surrogate":
+        else:
+            split, grown = self._best()
+            if not has_surrogates:
+                return grown
+            gain = grown.gain[0]
+        if has_surrogates:
             split = split._replace(surrogates=self._surrogates(split))
-        taken, training = self._branches(split), self.training
-        weights: np.ndarray = np.bincount(taken, training.weights_of(self.members))[:2]
-        branches = divide(self.members, taken, weights, training.tree.description.blends)
+        taken = self._branches(split)
+        weights: np.ndarray = np.bincount(taken, training.weights_of(self.members))
+        branches = divide(
+            self.members, taken, weights[: split.branches], training.tree.description.blends
+        )
         return joined(training.leaf(self.members), split, gain, [*map(training.leaf, branches)])
 
     def _best(self) -> tuple[Split, Tree]:
+        """The best split on the feature alone, and the tree that the engine made with it."""
         options = replace(
             self.training.problem.options,
             max_depth=1, max_leaves=None, min_samples_split=None, min_gain=0,

@@ -19,7 +19,7 @@ from polars_dtree.model.tree import Tree
 from polars_dtree.model.values import dtype_to_json
 from polars_dtree.options import Options
 from polars_dtree.preparing import collect
-from polars_dtree.refitting import prepare_again
+from polars_dtree.refitting import fitted_names, prepare_again
 from polars_dtree.scoring.labelled import recalled_roles
 from polars_dtree.sources.memory import MemorySource
 from polars_dtree.steering.members import Members, descend
@@ -47,11 +47,9 @@ class Training:
         workers: Workers,
     ) -> Training:
         """The frame has all of the tree's features, and the engine sees the `searched` columns."""
-        frame, features = as_frame(data), [feature.name for feature in tree.description.features]
-        schema, (target, weight) = (
-            schema_of(frame),
-            recalled_roles(tree.description, target, weight),
-        )
+        frame, features = as_frame(data), fitted_names(tree)
+        schema = schema_of(frame)
+        target, weight = recalled_roles(tree.description, target, weight)
         require_columns(features, schema, "that the tree was fitted with")
         frame = collect(frame, schema, [*features, *searched], target, weight)
         problem = prepare_again(frame, tree, searched, target, weight, workers)
