@@ -20,6 +20,8 @@ from polars_dtree.pruning.subtrees import prune
 from polars_dtree.refitting import pruning_path
 from polars_dtree.scoring.metrics import score
 from polars_dtree.scoring.predicting import expr, predict
+from polars_dtree.steering.inspecting import candidates, rows
+from polars_dtree.steering.reshaping import collapse, grow, split
 
 __all__ = [
     "CostComplexity",
@@ -33,16 +35,21 @@ __all__ = [
     "OptionError",
     "ReducedError",
     "StorageError",
+    "candidates",
+    "collapse",
     "datasets",
     "entropy",
     "expr",
     "fit",
     "gains",
+    "grow",
     "importance",
     "predict",
     "prune",
     "pruning_path",
+    "rows",
     "score",
+    "split",
     "to_text",
 ]
 

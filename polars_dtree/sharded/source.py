@@ -91,10 +91,9 @@ class ShardedSource:
         batch.histograms[slots] = total
 
     def refine(self, growth: Growth, batch: Batch, indices: Ints, floors: Floats) -> None:
-        asked, most_rows = self._asked(growth, indices), self.budget.gathered_rows
-        Refining(
-            self.shards, asked, growth, batch, floors, self.facts.is_weighted, most_rows, self.workers
-        ).run()  # fmt: skip
+        asked, is_weighted = self._asked(growth, indices), self.facts.is_weighted
+        most_rows, workers = self.budget.gathered_rows, self.workers
+        Refining(self.shards, asked, growth, batch, floors, is_weighted, most_rows, workers).run()
 
     def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
         tree, branches = growth.tree, growth.tree.nodes["branches"][indices]
