@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from polars_dtree.model.reading import TreeFrame, read_tree
 from polars_dtree.model.tree import Tree
 from polars_dtree.model.values import show_name, show_values
@@ -9,6 +11,13 @@ from polars_dtree.model.wording import condition_texts
 
 # Deeper nodes are indented no further and give their depth, so that text grows with the nodes.
 _MAX_INDENT = 40
+# What XML forbids, and the controls that would reverse the text after them.
+_ILLEGIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def legible(text: str) -> str:
+    """Text fit for a picture, with the characters that one cannot hold spelt out."""
+    return _ILLEGIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def show_weight(weight: float) -> str:
