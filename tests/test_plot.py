@@ -234,3 +234,8 @@ def test_saving(penguin_tree, tmp_path):
 def test_bad_options(penguin_tree, options, message):
     with pytest.raises(pdt.DTreeError, match=message):
         penguin_tree.dtree.plot(**options)
+
+
+def test_huge_weights_stay_short():
+    tree = fit({"x": [1, 2], "y": ["A", "B"], "w": [1e60, 3e60]})
+    assert "n=4e+60 · 100%" in lines(parse(tree))

@@ -21,7 +21,7 @@ def legible(text: str) -> str:
 
 
 def show_weight(weight: float) -> str:
-    return f"{weight:,.0f}" if weight >= 1000 or weight == 0 else f"{weight:.4g}"
+    return f"{weight:,.0f}" if 1000 <= weight < 1e15 or weight == 0 else f"{weight:.4g}"
 
 
 def show_mean(mean: float, spread: float) -> str:
