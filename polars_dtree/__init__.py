@@ -1,6 +1,7 @@
 """Exact, fast decision trees for Polars. Importing this registers `.dtree` on frames."""
 
 from polars_dtree import datasets
+from polars_dtree.drawing.figure import Figure, plot
 from polars_dtree.errors import (
     DataError,
     DataTypeError,
@@ -11,6 +12,7 @@ from polars_dtree.errors import (
     StorageError,
 )
 from polars_dtree.exploring import entropy, gains
+from polars_dtree.export.dot import to_dot
 from polars_dtree.export.importance import importance
 from polars_dtree.export.text import to_text
 from polars_dtree.fitting import fit
@@ -31,6 +33,7 @@ __all__ = [
     "DataError",
     "DataTypeError",
     "ErrorBased",
+    "Figure",
     "InvalidTreeError",
     "OptionError",
     "ReducedError",
@@ -44,12 +47,14 @@ __all__ = [
     "gains",
     "grow",
     "importance",
+    "plot",
     "predict",
     "prune",
     "pruning_path",
     "rows",
     "score",
     "split",
+    "to_dot",
     "to_text",
 ]
 

@@ -34,6 +34,11 @@ class Keyed(NamedTuple):
     values: pl.Series | None = None
 
 
+def _arrow(series: pl.Series) -> pa.ChunkedArray:
+    """Arrow's C interface cannot carry every name."""
+    return pa.chunked_array(series.alias(""))
+
+
 def ordered_keys(series: pl.Series, rows: Rows | None = None) -> Keyed:
     """Keys that sort as the values do: the values themselves, uncopied, wherever they fit."""
     if not isinstance(series.dtype, (pl.Float64, pl.Float32)):
@@ -44,24 +49,22 @@ def ordered_keys(series: pl.Series, rows: Rows | None = None) -> Keyed:
             if max(series.max() or 0, -(series.min() or 0)) >= keys.LAST_KEY:  # type: ignore
                 return coded(series, rows)
             series = series.cast(pl.Int64)
-    return Keyed(pa.chunked_array(series).chunks)
+    return Keyed(_arrow(series).chunks)
 
 
 def dictionary_of(series: pl.Series) -> Keyed:
     """Each row's place among the distinct values, which come in no particular order."""
     dtype = series.dtype
     if isinstance(dtype, pl.Enum):
-        return Keyed(pa.chunked_array(series.to_physical()).chunks, dtype.categories)
+        return Keyed(_arrow(series.to_physical()).chunks, dtype.categories)
     if isinstance(dtype, pl.Boolean):
-        return Keyed(pa.chunked_array(series.cast(pl.UInt8)).chunks, pl.Series([False, True]))
+        return Keyed(_arrow(series.cast(pl.UInt8)).chunks, pl.Series([False, True]))
     series = physical(series)
     if dtype.is_float():
         series = series.cast(pl.Float64).fill_nan(None).replace(-0.0, 0.0)
     # Arrow has no 128-bit integers.
     as_text = is_text(dtype) or isinstance(series.dtype, (*_WIDE_INTEGERS, pl.Null))
-    chunks = (
-        pa.chunked_array(series.cast(pl.String) if as_text else series).dictionary_encode().chunks
-    )
+    chunks = _arrow(series.cast(pl.String) if as_text else series).dictionary_encode().chunks
     values = pl.Series(chunks[-1].dictionary) if chunks else series.clear()
     values = values.cast(pl.String if is_text(dtype) else series.dtype)
     return Keyed([chunk.indices for chunk in chunks], values)
