@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from polars_dtree.pruning.methods import CrossValidated
 from polars_dtree.pruning.weakest_link import Links, links_of, prune_at, typical_prices
 from polars_dtree.scoring.router import route_rows
 from polars_dtree.sources.memory import MemorySource
-from polars_dtree.sources.source import Growth
 from polars_dtree.workers import Workers
 
 # Up to this many cells, whole folds are shared among the threads, rather than each fold's work.
@@ -32,16 +31,19 @@ class _Trial(NamedTuple):
 
 
 class HeldOutLoss:
-    """Brier score or squared error. A price is a total of training loss, as in `links_of`."""
+    """Brier score or squared error. A price is a total of training loss, as in `links_of`.
+
+    A node's class rates are scored as if it also had `prior` rows at its parent's rates.
+    """
 
     def __init__(
         self,
         problem: Problem,
         source: MemorySource,
         folds: Iterable[Fold],
-        limit: Callable[[Growth], None] | None = None,
+        prior: float = 0.0,
     ) -> None:
-        self._problem, self._source, self._limit = problem, source, limit
+        self._problem, self._source, self._prior = problem, source, prior
         self._trials: list[_Trial] = []
         workers, folds = source.workers, iter(folds)
         cells = problem.table.size * len(problem.table.columns)
@@ -52,10 +54,16 @@ class HeldOutLoss:
     def __bool__(self) -> bool:
         return any(trial.weight for trial in self._trials)
 
-    @property
+    @cached_property
     def prices(self) -> Floats:
         """Every price at which some fold's tree changes, ascending."""
         return np.unique(np.concatenate([trial.links.path() for trial in self._trials]))
+
+    @cached_property
+    def share_left(self) -> float:
+        """The least loss at any price, over the loss of the root alone."""
+        loss = self.at(self.prices)[0] if self else np.zeros(1)
+        return loss.min() / loss[-1] if loss[-1] else 1.0
 
     def at(self, prices: Floats) -> tuple[Floats, Floats]:
         """The mean loss at each of some ascending prices, and its standard error."""
@@ -69,7 +77,7 @@ class HeldOutLoss:
     def _try(self, fold: Fold, workers: Workers) -> _Trial:
         problem, table, rows = self._problem, self._problem.table, fold.held_out_rows
         source = self._source.subset(fold.training_rows, fold.training_weights, workers)
-        tree = problem.grow(source, workers, self._limit).tree
+        tree = problem.grow(source, workers).tree
         order, links = links_of(tree)
         columns = np.arange(len(table.columns))
         place_of = np.empty(len(tree.nodes), np.int32)
@@ -84,7 +92,10 @@ class HeldOutLoss:
             sums = losses_by_node(links.parents, means, True, leaves, targets, weights)
         else:
             weights = weights * problem.steer[targets]
-            losses = _brier_losses(tree.counts[order] * problem.steer, links.parents)
+            counts = tree.counts[order]
+            above = counts[np.maximum(links.parents, 0)]
+            counts += self._prior * class_rates(above)
+            losses = _brier_losses(counts * problem.steer, links.parents)
             sums = losses_by_node(links.parents, losses, False, leaves, targets, weights)
         return _Trial(links, sums, weights.sum())
 
@@ -104,19 +115,20 @@ def losses_by_node(
     return sums
 
 
+def class_rates(counts: Floats) -> Floats:
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+
+
 def _brier_losses(counts: Floats, parents: Ints) -> Floats:
     """[node, class], on the scale of Gini impurity, which is the training rows' Brier score."""
     counts = np.where(counts.any(axis=1, keepdims=True), counts, counts[parents])
-    rates = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    rates = class_rates(counts)
     return 1 - 2 * rates + (rates**2).sum(axis=1, keepdims=True)
 
 
-def smallest_good_enough(loss: Floats, errors: Floats, se: float) -> int:
-    """The last place whose loss is within `se` standard errors of the least."""
-    best = np.argmin(loss)
-    return int(
-        np.flatnonzero(loss <= loss[best] * (1 + 1e-9) + se * errors[best] + 1e-12 * loss[-1])[-1]
-    )
+def smallest_good_enough(loss: Floats, margin: float = 0.0) -> int:
+    """The last place whose loss is within `margin` of the least."""
+    return int(np.flatnonzero(loss <= loss.min() * (1 + 1e-9) + margin + 1e-12 * loss[-1])[-1])
 
 
 def cross_validate(
@@ -126,15 +138,12 @@ def cross_validate(
     return HeldOutLoss(problem, source, deal(problem.table, method.folds, random, groups))
 
 
-def prune_to_best(tree: Nodes, held_out: HeldOutLoss, se: float) -> None:
-    if held_out:
-        prices = typical_prices(links_of(tree)[1].path())
-        prune_at(tree, prices[smallest_good_enough(*held_out.at(prices), se)])
-
-
 def grow_cross_validated(
     problem: Problem, source: MemorySource, method: CrossValidated, groups: Ints | None
 ) -> Nodes:
     tree = problem.grow(source, source.workers).tree
-    prune_to_best(tree, cross_validate(problem, source, method, groups), method.se)
+    if held_out := cross_validate(problem, source, method, groups):
+        prices = typical_prices(links_of(tree)[1].path())
+        loss, errors = held_out.at(prices)
+        prune_at(tree, prices[smallest_good_enough(loss, method.se * errors[loss.argmin()])])
     return tree

@@ -1,110 +1,118 @@
-"""The default CART fit. docs/algorithms.md states the recipe."""
+"""The default CART fit. docs/pruning.md states the recipe, and docs/quality.md measures it."""
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 
 import numpy as np
 
-from polars_dtree.columns.keyed import read_keys
-from polars_dtree.columns.training import TrainingColumn
+from polars_dtree.growth.grown import preorder
 from polars_dtree.growth.problem import Problem
 from polars_dtree.kernels.nodes import Nodes
-from polars_dtree.pruning.cross_validation import HeldOutLoss, prune_to_best, smallest_good_enough
+from polars_dtree.pruning.admission import admit_columns, with_columns
+from polars_dtree.pruning.cross_validation import HeldOutLoss, class_rates, smallest_good_enough
 from polars_dtree.pruning.folds import deal
 from polars_dtree.pruning.weakest_link import prune_at, typical_prices
 from polars_dtree.sources.memory import MemorySource
 from polars_dtree.sources.source import Growth, Source
 from polars_dtree.workers import Workers
 
-SAMPLE_ROWS = 100_000
+# A sample is larger where it takes more rows to judge a column of many levels.
+_SAMPLE_ROWS, _MAX_SAMPLE_ROWS, _ROWS_PER_LEVEL = 50_000, 200_000, 20
 # Trial trees are grown on about this many rows in all.
-_TRIAL_ROWS, _MAX_TRIALS = 100_000, 30
-PATIENCE, WEAK = 1, 1.0
-
-_MANY_LEVELS = 32
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|idx|index|row|rowid|(row|record)[\W_]?(nr|no|num|number)))$"
-    r"|[a-z](Id|ID)$|^$|^Unnamed: \d+$"
-)
+_TRIAL_ROWS, _MAX_TRIALS = 60_000, 20
+# Raw rates make a tiny table's pure leaves look reckless, so trials get a prior of this over n.
+_PRIOR = 50
+_MAX_REGRESSION_LEAF = 5
+# The held-out loss at a price is averaged over these multiples of it.
+_NEARBY = np.geomspace(1 / 1.5, 1.5, 5)
+# A leaf must save this share of the loss that remains. That outweighs the price from 400,000 rows.
+_LEAST_SAVING = 1 / 20_000
+# The price, as a share of the root's loss, where no trial tree found a split.
+_BLIND_PRICE = 0.1
+# The share of the root's loss by which a tree that stopped early may trail the trial trees.
+_SHORTFALL = 0.02
 
 
 def fit_by_default(problem: Problem, source: Source, workers: Workers) -> tuple[Problem, Nodes]:
     """The problem without the columns that were set aside, and its tree."""
-    is_sampled = problem.table.size > SAMPLE_ROWS
-    sample = problem
-    if is_sampled:
-        places = np.random.default_rng(problem.options.seed).choice(
-            problem.table.size, SAMPLE_ROWS, replace=False, shuffle=False
-        )
-        sample = replace(problem, table=source.take(np.sort(places)))
-    kept, held_out = _admit_columns(sample, workers)
+    problem = _with_leaf_size(problem)
+    sample = _sample(problem, source)
+    kept, held_out = admit_columns(sample, problem.table.size, partial(_trials, workers=workers))
+    is_sampled = sample is not problem
     if len(kept) < len(problem.table.columns):
-        problem = _with_columns(problem, kept)
+        problem = with_columns(problem, kept)
         source = source.with_table(problem.table)
-    if not is_sampled:
-        tree = problem.grow(source, workers).tree
-        prune_to_best(tree, held_out, se=0)
-    else:
-        prices = typical_prices(held_out.prices)
-        price = min(
-            prices[smallest_good_enough(*held_out.at(prices), se=0)], 2 * held_out.prices[-1]
-        )
-        tree = problem.grow(source, workers, partial(_give_up_early, price=price)).tree
-        prune_at(tree, price)
+    # Stopping early is quick, but blind to features that matter only together, as in XOR.
+    tree = _grow(problem, source, workers, held_out, stops_early=is_sampled)
+    if is_sampled and _share_left(tree, problem) > held_out.share_left + _SHORTFALL:
+        tree = _grow(problem, source, workers, held_out, stops_early=False)
     return problem, tree
 
 
-def _give_up_early(growth: Growth, price: float) -> None:
-    rules = growth.rules
-    rules["min_loss"], rules["weak_gain"], rules["patience"] = price, price * WEAK, PATIENCE
+def _grow(
+    problem: Problem, source: Source, workers: Workers, held_out: HeldOutLoss, stops_early: bool
+) -> Nodes:
+    def limit(growth: Growth) -> None:
+        root_loss = growth.tree.nodes[0]["loss"]
+        least_saving = _LEAST_SAVING * held_out.share_left * root_loss
+        # No subtree can save more than its root's whole loss.
+        growth.rules["min_loss"] = max(_best_price(held_out, root_loss), least_saving)
+        growth.rules["min_total_gain"] = least_saving if stops_early else 0
+
+    growth = problem.grow(source, workers, limit)
+    prune_at(growth.tree, growth.rules["min_loss"])
+    return growth.tree
 
 
-def _with_columns(problem: Problem, kept: list[int]) -> Problem:
-    columns = problem.table.columns
-    aside = tuple(column.name for place, column in enumerate(columns) if place not in kept)
-    problem = replace(problem, set_aside=aside)
-    if not kept:
-        return problem.with_options(max_depth=0)
-    return replace(
-        problem, table=replace(problem.table, columns=[columns[i] for i in sorted(kept)])
-    )
+def _with_leaf_size(problem: Problem) -> Problem:
+    """Without one, a regression tree spends its splits on cutting off single outliers."""
+    rows = min(int(problem.weighing.total**0.25 / 2), _MAX_REGRESSION_LEAF)
+    if problem.class_weights or problem.options.min_samples_leaf is not None or rows < 2:
+        return problem
+    return problem.with_options(min_samples_leaf=rows * problem.weighing.unit)
 
 
-def _held_out_loss(problem: Problem, workers: Workers) -> HeldOutLoss:
+def _sample(problem: Problem, source: Source) -> Problem:
+    size = problem.table.size
+    # A column with a level for most rows is an identifier, which a small sample exposes too.
+    levels = max((own.levels for own in problem.table.columns if own.levels < size / 2), default=0)
+    wanted = min(max(_ROWS_PER_LEVEL * levels, _SAMPLE_ROWS), _MAX_SAMPLE_ROWS)
+    if size <= wanted:
+        return problem
+    places = np.random.default_rng(problem.options.seed).choice(size, wanted, replace=False)
+    return replace(problem, table=source.take(np.sort(places)))
+
+
+def _trials(problem: Problem, workers: Workers) -> HeldOutLoss:
+    """Ten folds twice over on a small table, down to one fold of five on a large one."""
     table, random = problem.table, np.random.default_rng(problem.options.seed)
     trials = min(max(_TRIAL_ROWS // table.size, 1), _MAX_TRIALS)
     folds = 10 if trials >= 10 else 5
     rounds = (deal(table, folds, random) for _ in range(max(trials // folds, 1)))
-    return HeldOutLoss(
-        problem, MemorySource(table, workers), islice(chain.from_iterable(rounds), trials)
-    )
+    chosen = islice(chain.from_iterable(rounds), trials)
+    prior = _PRIOR / problem.weighing.total
+    return HeldOutLoss(problem, MemorySource(table, workers), chosen, prior)
 
 
-def _admit_columns(problem: Problem, workers: Workers) -> tuple[list[int], HeldOutLoss]:
-    """A column of many levels can fit any noise, so it is let in only if it helps on other rows."""
-    columns, rows = problem.table.columns, problem.table.size
-    places = [i for i, column in enumerate(columns) if not _is_row_number(column, problem)]
-    suspects = [i for i in places if columns[i].levels > min(_MANY_LEVELS, max(rows / 4, 5))]
-    kept = [i for i in places if i not in suspects]
-    best = _held_out_loss(_with_columns(problem, kept), workers)
-    for suspect in sorted(suspects, key=lambda i: columns[i].levels) if best else ():
-        trial = _held_out_loss(_with_columns(problem, [*kept, suspect]), workers)
-        if _least_loss(trial) < _least_loss(best) * (1 - 1e-9):
-            kept, best = [*kept, suspect], trial
-    return kept, best
+def _best_price(held_out: HeldOutLoss, root_loss: float) -> float:
+    """What a split on noise saves barely grows with the rows, so this serves the whole table."""
+    if not held_out or not held_out.prices[-1]:
+        return _BLIND_PRICE * root_loss
+    lowest = held_out.prices
+    # Just above the noise, rather than halfway to the signal: more rows may show a weaker one.
+    prices = np.minimum(typical_prices(lowest), 2 * lowest)
+    loss = np.mean([held_out.at(prices * factor)[0] for factor in _NEARBY], axis=0)
+    return prices[smallest_good_enough(loss)]
 
 
-def _least_loss(held_out: HeldOutLoss) -> float:
-    return held_out.at(held_out.prices)[0].min()
-
-
-def _is_row_number(column: TrainingColumn, problem: Problem) -> bool:
-    """Held-out rows cannot expose one: in a table sorted by its target, it predicts them too."""
-    if not column.dtype.is_integer() or not _IDENTIFIER_NAME.search(column.name):
-        return False
-    keys = np.sort(read_keys(column.keyed, problem.table.used_rows))
-    return bool((keys[1:] != keys[:-1]).all())
+def _share_left(tree: Nodes, problem: Problem) -> float:
+    """The training Brier score or squared error, over that of the root alone."""
+    order = preorder(tree).order
+    losses = tree.nodes["error"][order]
+    if problem.class_weights:
+        counts = tree.counts[order] * problem.steer
+        losses = (counts * (1 - class_rates(counts))).sum(axis=1)
+    return losses[tree.nodes["branches"][order] == 0].sum() / losses[0] if losses[0] else 0.0
