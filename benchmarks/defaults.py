@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 import polars_dtree as pdt
-from benchmarks import learners
 from benchmarks.problem import TARGET, Problem
 
 
@@ -83,7 +82,14 @@ class Ydf(DefaultTree):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.columns = learners.Ydf(problem, threads=1).columns
+        self.columns = {TARGET: problem.target_array()}
+        for column in problem.features:
+            is_text = column.dtype == pl.String
+            self.columns[column.name] = (
+                np.char.encode(column.fill_null("").to_numpy().astype(str), "utf-8")
+                if is_text
+                else column.cast(pl.Float32).to_numpy()
+            )
 
     def fit(self, rows: np.ndarray) -> None:
         import ydf

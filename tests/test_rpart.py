@@ -43,15 +43,15 @@ def importances(tree):
 def fit_reference(name):
     table, entry = load_table(name)
     labelled = table.drop_nulls(entry["target"])
-    return table, labelled.dtree.fit(
-        entry["target"], entry["features"], **RPART_SETTINGS
-    )
+    return table, labelled.dtree.fit(entry["target"], entry["features"], **RPART_SETTINGS)
 
 
 def assert_same_nodes_and_predictions(table, tree, expected):
     # rpart orders siblings by their mean response, so nodes are compared as a set.
     ours = zip(tree["depth"], tree["n"], tree["feature"].fill_null(""), strict=True)
-    theirs = [(node["node"].bit_length() - 1, node["n"], node["var"] or "") for node in expected["frame"]]
+    theirs = [
+        (node["node"].bit_length() - 1, node["n"], node["var"] or "") for node in expected["frame"]
+    ]
     assert sorted(ours) == sorted(theirs)
     if classes := expected["classes"]:
         assert predictions(table, tree) == [classes[k] for k in expected["train_pred"]]

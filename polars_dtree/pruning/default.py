@@ -31,7 +31,7 @@ _NEARBY = np.geomspace(1 / 1.5, 1.5, 5)
 # A leaf must save this share of the loss that remains. That outweighs the price from 400,000 rows.
 _LEAST_SAVING = 1 / 20_000
 # The price, as a share of the root's loss, where no trial tree found a split.
-_BLIND_PRICE = 0.1
+_BLIND_PRICE = 0.25
 # The share of the root's loss by which a tree that stopped early may trail the trial trees.
 _SHORTFALL = 0.02
 

@@ -88,8 +88,9 @@ def grow_at_price(
         return root["steered"] * method.alpha if method.cp is None else root[loss] * method.cp
 
     def limit(growth: Growth) -> None:
-        # No subtree can save more than its root's whole loss.
-        if problem.options.max_leaves is None:
+        # No subtree can save more than its root's whole loss. But a leaf budget and C4.5's
+        # collapsing come before pruning, and must see the whole tree.
+        if problem.options.max_leaves is None and not problem.options.preset.collapses:
             growth.rules[f"min_{loss}"] = price(growth)
 
     growth = problem.grow(source, workers, limit)
