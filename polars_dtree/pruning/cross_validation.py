@@ -45,6 +45,9 @@ class HeldOutLoss:
     ) -> None:
         self._problem, self._source, self._prior = problem, source, prior
         self._trials: list[_Trial] = []
+        # The standard error takes a numeric target's fourth power, which must stay in range.
+        spread = np.ptp(problem.table.target.values[problem.table.used_rows])
+        self._unit = 1.0 if problem.class_weights else 2.0 ** np.frexp(spread)[1]
         workers, folds = source.workers, iter(folds)
         cells = problem.table.size * len(problem.table.columns)
         while group := list(islice(folds, 4 * workers.threads if cells <= _SMALL_TABLE else 1)):
@@ -72,7 +75,8 @@ class HeldOutLoss:
             sum(t.links.sum_over_leaves(t.sums[:, power], prices) for t in self._trials) / weight
             for power in (0, 1)
         )
-        return np.maximum(mean, 0), np.sqrt(np.maximum(square - mean**2, 0) / weight)
+        error = np.sqrt(np.maximum(square - mean**2, 0) / weight)
+        return np.maximum(mean, 0) * self._unit**2, error * self._unit**2
 
     def _try(self, fold: Fold, workers: Workers) -> _Trial:
         problem, table, rows = self._problem, self._problem.table, fold.held_out_rows
@@ -88,7 +92,7 @@ class HeldOutLoss:
             np.ones(len(rows)) if fold.held_out_weights is None else fold.held_out_weights[rows]
         )
         if not problem.class_weights:
-            means = tree.nodes["mean"][order, None]
+            means, targets = tree.nodes["mean"][order, None] / self._unit, targets / self._unit
             sums = losses_by_node(links.parents, means, True, leaves, targets, weights)
         else:
             weights = weights * problem.steer[targets]
