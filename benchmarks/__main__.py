@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from benchmarks import report
+from benchmarks import classics, report  # noqa: F401 (classics adds its measures)
 from benchmarks.fits import FIT_WORKLOADS, race
 from benchmarks.learners import PEERS, installed_peers
 from benchmarks.measures import MEASURES, Reading, UnmeasurableError

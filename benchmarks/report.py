@@ -45,7 +45,7 @@ def speed_table(races: Mapping[str, Sequence[Fit]]) -> str:
             )
         )
     headings = ("Workload", "polars-dtree", "Fastest exact", "Fastest binned", "Over binned")
-    return _table((*headings, *TARGET_HEADINGS), rows)
+    return markdown_table((*headings, *TARGET_HEADINGS), rows)
 
 
 def answers_table(races: Mapping[str, Sequence[Fit]]) -> str:
@@ -62,7 +62,7 @@ def answers_table(races: Mapping[str, Sequence[Fit]]) -> str:
         for name, fits in races.items()
         for fit in fits
     ]
-    return _table(("Workload", "Learner", "Time", "Over ours", "Training loss", "Leaves"), rows)
+    return markdown_table(("Workload", "Learner", "Time", "Over ours", "Training loss", "Leaves"), rows)
 
 
 def measures_table(readings: Mapping[str, Reading | UnmeasurableError]) -> str:
@@ -73,7 +73,7 @@ def measures_table(readings: Mapping[str, Reading | UnmeasurableError]) -> str:
         else:
             figure, detail = None, str(reading)
         rows.append((MEASURES[name].title, detail, *_judged(figure, MEASURES[name].target)))
-    return _table(("Work", "Times", "Result", *TARGET_HEADINGS), rows)
+    return markdown_table(("Work", "Times", "Result", *TARGET_HEADINGS), rows)
 
 
 def write_results(results: str, page: Path = PAGE) -> None:
@@ -107,7 +107,7 @@ def _duration(seconds: float) -> str:
     return f"{_figure(seconds)} s" if seconds >= 1 else f"{_figure(1000 * seconds)} ms"
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = (headings, ["---"] * len(headings), *rows)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 

@@ -185,4 +185,4 @@ def record_splits(
             known = buckets[: len(buckets) - rules.lanes]
             present = occupied(rules.criterion, known, rules.lanes, space.table[PRESENT])
             beside[i, 0], beside[i, 1] = _bins_beside(best.cut, batch.edges[index], present)
-            add_two_or_three(tree, rules, indices[i])
+            add_two_or_three(tree, indices[i])

@@ -14,6 +14,10 @@ from polars_dtree.columns.training import TrainingTable
 from polars_dtree.errors import DataError
 from polars_dtree.kernels.arrays import Floats, Ints, Rows
 
+# A longer table's whole weights may be survey weights. Copies of one row on both sides of a fold
+# would then reward a tree for learning single rows.
+_TALLY_ROWS = 200
+
 
 class Fold(NamedTuple):
     """Weights are one for each of the table's rows, or None where all are 1."""
@@ -29,7 +33,7 @@ def deal(
 ) -> Iterator[Fold]:
     """Folds that each have their share of every class, or of every range of a numeric target.
 
-    A whole weight is that many copies of a row, and the copies are dealt one by one. `groups`
+    In a short tally, the copies that a whole weight stands for are dealt one by one. `groups`
     numbers the rows in use, and overrides both: a group stays together.
     """
     rows, weights = table.used_rows, table.weights
@@ -38,7 +42,7 @@ def deal(
     else:
         shuffled = random.permutation(len(rows))
         order = shuffled[np.argsort(table.target.values[rows][shuffled], kind="stable")]
-        if weights is not None and table.has_whole_weights:
+        if weights is not None and table.has_whole_weights and len(rows) <= _TALLY_ROWS:
             yield from _deal_copies(rows, order, weights, folds)
             return
         turns = np.empty(len(rows), np.int64)

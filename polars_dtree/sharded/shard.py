@@ -61,6 +61,7 @@ class Shard:
     members: Members = field(default_factory=lambda: new_members(0, False))  # With no spare half.
     spans: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))  # Each node's members.
     report: Growth | None = None  # The nodes last made, summarised over this shard's rows.
+    lined: Lined | None = None  # A copy of the small nodes' rows.
 
     def __sizeof__(self) -> int:
         """Dask moves work to another worker only if that is worth moving the shard."""
@@ -178,19 +179,21 @@ def keys_beside(shard: Shard, tests: Records, threads: int) -> Records:
 
 
 class Lined(NamedTuple):
-    """What is left of a shard: the rows of some nodes, one node after another."""
+    """The rows of some nodes, one node after another."""
 
     rows: Taken
     sizes: Ints
 
 
-def line_up(shard: Shard, indices: Ints) -> Lined:
+def line_up(shard: Shard, indices: Ints) -> Shard:
     starts, ends = shard.spans[indices].T
-    return Lined(take(shard, shard.members.rows[ranges(starts, ends - starts)]), ends - starts)
+    rows = take(shard, shard.members.rows[ranges(starts, ends - starts)])
+    return replace(shard, lined=Lined(rows, ends - starts))
 
 
-def take_nodes(shard: Lined, first: int, stop: int) -> Lined:
-    (keys, targets, weights), sizes = shard
+def take_nodes(shard: Shard, first: int, stop: int) -> Lined:
+    assert shard.lined is not None
+    (keys, targets, weights), sizes = shard.lined
     rows = slice(sizes[:first].sum(), sizes[:stop].sum())
     return Lined(
         Taken(keys[:, rows], targets[rows], None if weights is None else weights[rows]),

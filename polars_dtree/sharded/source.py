@@ -34,8 +34,6 @@ class Facts(NamedTuple):
 
 @dataclass
 class ShardedSource:
-    """It grows one tree: bringing small nodes into memory uses the shards up."""
-
     table: TrainingTable  # With no rows.
     shards: Shards
     facts: Facts
