@@ -62,7 +62,9 @@ def answers_table(races: Mapping[str, Sequence[Fit]]) -> str:
         for name, fits in races.items()
         for fit in fits
     ]
-    return markdown_table(("Workload", "Learner", "Time", "Over ours", "Training loss", "Leaves"), rows)
+    return markdown_table(
+        ("Workload", "Learner", "Time", "Over ours", "Training loss", "Leaves"), rows
+    )
 
 
 def measures_table(readings: Mapping[str, Reading | UnmeasurableError]) -> str:

@@ -42,6 +42,20 @@ class Bins(NamedTuple):
     cell_bins: Bytes  # [feature, cell]; the last cell is for missing values.
 
 
+class Codes(NamedTuple):
+    """Each code twice. A deep node's rows lie far apart, and every cache line fetched must count:
+    histograms read all the features of a row, and the other steps one feature of many rows.
+    """
+
+    by_feature: Bytes  # [feature, row]
+    by_row: Bytes  # [row, feature], padded to whole words.
+
+
+def new_codes(rows: int, features: int) -> Codes:
+    padded = features + -features % 4
+    return Codes(np.empty((features, rows), np.uint8), np.empty((rows, padded), np.uint8))
+
+
 @inline
 def is_wide(feature: Record) -> bool:
     """Whether it has too many levels for a byte, so that its keys serve as its codes."""
@@ -51,6 +65,11 @@ def is_wide(feature: Record) -> bool:
 @inline
 def holds_one_value(edges: Ints, code: int) -> bool:
     return code > 0 and edges[code] - edges[code - 1] == 1
+
+
+@inline
+def lowest_key(edges: Ints, code: int) -> int:
+    return edges[code - 1] + 1 if code else -MISSING - 1
 
 
 @inline
@@ -137,12 +156,11 @@ def _place_in_cells(keys: Ints, is_float: bool, grid: Record, cells: int, found:
 
 @inline
 def _encode(bins: Bins, index: int, is_float: bool, keys: Ints, found: Ints, codes: Bytes) -> None:
-    """Write a code at every `len(bins.features)`th place of `codes`."""
-    feature, grid, stride = bins.features[index], bins.grids[index], len(bins.features)
+    feature, grid = bins.features[index], bins.grids[index]
     if feature.levels:
         last = 0 if is_wide(feature) else feature.levels
         for i in range(len(keys)):
-            codes[at(i * stride)] = min(keys[i], last)
+            codes[i] = min(keys[i], last)
         return
     edges, cell_bins = bins.edges[index], bins.cell_bins[index]
     if is_float:
@@ -152,7 +170,7 @@ def _encode(bins: Bins, index: int, is_float: bool, keys: Ints, found: Ints, cod
     if grid.steps <= 1:
         for i in range(len(keys)):
             code = cell_bins[at(found[i])]
-            codes[at(i * stride)] = code + (keys[i] > edges[code])
+            codes[i] = code + (keys[i] > edges[code])
         return
     for i in range(len(keys)):
         found[i] = cell_bins[at(found[i])]
@@ -160,20 +178,37 @@ def _encode(bins: Bins, index: int, is_float: bool, keys: Ints, found: Ints, cod
         for i in range(len(keys)):
             found[i] += whole(keys[i] > edges[at(found[i] + (1 << power) - 1)]) << power
     for i in range(len(keys)):
-        codes[at(i * stride)] = found[i] + (keys[i] > edges[at(found[i])])
+        codes[i] = found[i] + (keys[i] > edges[at(found[i])])
+
+
+@inline
+def _interleave(codes: Codes, first: int, start: int, stop: int) -> None:
+    """Copy the codes of four features from `first` on to their rows, as one word for each row."""
+    last, words = len(codes.by_feature) - 1, codes.by_row.view(np.uint32)
+    a, b = codes.by_feature[first][start:stop], codes.by_feature[min(first + 1, last)][start:stop]
+    c, d = (
+        codes.by_feature[min(first + 2, last)][start:stop],
+        codes.by_feature[min(first + 3, last)][start:stop],
+    )
+    for i in range(stop - start):
+        words[at(start + i), at(first >> 2)] = (
+            whole(a[i]) | whole(b[i]) << 8 | whole(c[i]) << 16 | whole(d[i]) << 24
+        )
 
 
 @kernel
-def encode(bins: Bins, columns: Columns, codes: Bytes, scratch: Ints, tasks: Tasks) -> None:
-    """Fill `codes`, a row's features side by side. A task is ENCODED_ROWS rows."""
+def encode(bins: Bins, columns: Columns, codes: Codes, scratch: Ints, tasks: Tasks) -> None:
+    """Fill in `codes`. A task is ENCODED_ROWS rows."""
     width = len(bins.features)
     while True:
         task = next_task(tasks)
         if task < 0:
             return
-        start = task * ENCODED_ROWS
-        keys = scratch[0][: min(ENCODED_ROWS, len(codes) // width - start)]
+        start, stop = task * ENCODED_ROWS, min((task + 1) * ENCODED_ROWS, len(codes.by_row))
+        keys = scratch[0][: stop - start]
         for index in range(width):
             read_key_range(columns, index, start, keys)
             is_float = holds_floats(columns, index)
-            _encode(bins, index, is_float, keys, scratch[1], codes[start * width + index :])
+            _encode(bins, index, is_float, keys, scratch[1], codes.by_feature[index][start:])
+            if index % 4 == 3 or index == width - 1:
+                _interleave(codes, index - index % 4, start, stop)

@@ -58,6 +58,12 @@ class Batch(NamedTuple):
     edges: Ints
 
 
+def in_doubt(batch: Batch, floors: Floats) -> Ints:
+    """The candidates, counted row by row, whose unseen cuts could reach their node's floor."""
+    gains, bounds = batch.candidates["gain"], batch.candidates["bound"]
+    return np.flatnonzero((bounds >= np.maximum(gains, floors[:, None])) & (bounds > NO_GAIN))
+
+
 @helper
 def load_bins(scanner: Scanner, buckets: Floats, edges: Ints, order: Ints) -> Ints:
     """Focus on one feature's histogram and make a run of it; returns the bins that hold rows."""
@@ -93,7 +99,7 @@ def _search_bins(scanner: Scanner, buckets: Floats, edges: Ints, order: Ints, be
     bounds, top = bound_bins(scanner, edges, present), NO_GAIN
     for i in range(len(bounds)):
         top = max(top, bounds[i])
-    best.bound = top
+    best.bound = top + 2 * scanner.focus.tolerance
 
 
 @inline

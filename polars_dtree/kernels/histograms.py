@@ -4,29 +4,55 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from polars_dtree.kernels.arrays import Bytes, Floats, Ints, Record, Records, Rows, at, fill, whole
-from polars_dtree.kernels.bins import is_wide
+import numpy as np
+
+from polars_dtree.kernels.arrays import (
+    Bytes,
+    Floats,
+    Ints,
+    Record,
+    Records,
+    Rows,
+    SmallInts,
+    at,
+    copy,
+    fill,
+    whole,
+)
+from polars_dtree.kernels.bins import MAX_BINS, Codes, is_wide
 from polars_dtree.kernels.criteria import is_numeric
 from polars_dtree.kernels.intrinsics import prefetch
 from polars_dtree.kernels.jit import helper, inline, kernel
 from polars_dtree.kernels.keys import Columns, read_keys
 from polars_dtree.kernels.members import Members, add_row, members_between, weight_at
+from polars_dtree.kernels.rules import MOMENTS
 from polars_dtree.kernels.scan import centre_of
-from polars_dtree.kernels.tasks import Tasks, next_task, node_and_features
+from polars_dtree.kernels.tasks import Tasks, is_cancelled, next_task, node_and_features
 
-# Rows are taken a tile at a time, and features in groups whose sums stay in the fastest cache.
 TILE = 2048
-_GROUP_FLOATS = 5200
+# Features are summed in groups, whose buckets stay in the cache and whose codes span few lines.
+_GROUP_FEATURES, _GROUP_FLOATS = 64, 48_000
 _PREFETCH_ROWS = 24
 
 
 class Binned(NamedTuple):
-    """A table with its codes. A row's codes are neighbours, as deep nodes' rows are not."""
-
     columns: Columns
     features: Records
     edges: Ints
-    codes: Bytes
+    codes: Codes
+
+
+class Summer(NamedTuple):
+    """One thread's scratch space."""
+
+    places: Ints  # Where each feature of a group starts among the group's buckets.
+    tally: SmallInts  # Unweighted classes are counted here: half the size, and quicker to add to.
+    keys: Ints
+
+
+def new_summer(lanes: int) -> Summer:
+    tally = np.empty(_GROUP_FLOATS + 4 * MAX_BINS * lanes, np.int32)
+    return Summer(np.empty(_GROUP_FEATURES, np.int64), tally, np.empty(TILE, np.int64))
 
 
 @inline
@@ -35,60 +61,111 @@ def histogram_of(histogram: Floats, feature: Record, lanes: int) -> Floats:
 
 
 @inline
-def prefetch_codes(codes: Bytes, rows: Rows, i: int, width: int, feature: int) -> None:
-    ahead = rows[at(min(i + _PREFETCH_ROWS, len(rows) - 1))]
-    prefetch(whole(codes.ctypes.data) + ahead * width + feature)
+def _place_of(codes: Bytes, places: Ints, j: int, lanes: int) -> int:
+    return places[at(j)] + codes[at(j)] * lanes
 
 
 @inline
-def _add_group_as(
-    numeric: bool, table: Binned, tile: Members, first: int, places: Ints, centre: float,
-    lanes: int, histogram: Floats,
+def _add_to_each(
+    numeric: bool, codes: Bytes, places: Ints, lanes: int, sums: np.ndarray, target: float,
+    weight: float,
 ) -> None:  # fmt: skip
-    rows, targets, weights = tile
-    codes, width = table.codes, len(table.features)
-    for i in range(len(rows)):
-        prefetch_codes(codes, rows, i, width, first)
-        row, target, weight = rows[i] * width + first, targets[i] - centre, weight_at(weights, i)
-        for j in range(len(places)):
-            add_row(numeric, histogram, places[j] + codes[at(row + j)] * lanes, target, weight)
+    """Add one row to a bucket of each feature, four features to a turn."""
+    j = 0
+    while j + 4 <= len(places):
+        a, b = _place_of(codes, places, j, lanes), _place_of(codes, places, j + 1, lanes)
+        c, d = _place_of(codes, places, j + 2, lanes), _place_of(codes, places, j + 3, lanes)
+        add_row(numeric, sums, a, target, weight)
+        add_row(numeric, sums, b, target, weight)
+        add_row(numeric, sums, c, target, weight)
+        add_row(numeric, sums, d, target, weight)
+        j += 4
+    for k in range(j, len(places)):
+        add_row(numeric, sums, _place_of(codes, places, k, lanes), target, weight)
+
+
+@inline
+def _codes_of(by_row: Bytes, rows: Rows, i: int, first: int, count: int) -> Bytes:
+    """Those of the `i`th row from feature `first` on. Also starts to fetch a later row's."""
+    ahead = rows[at(min(i + _PREFETCH_ROWS, len(rows) - 1))]
+    address = whole(by_row.ctypes.data) + ahead * by_row.shape[1] + first
+    prefetch(address)
+    prefetch(address + count - 1)
+    return by_row[rows[at(i)]][first:]
+
+
+@inline
+def _count_classes(
+    by_row: Bytes, own: Members, first: int, places: Ints, lanes: int, tally: SmallInts
+) -> None:
+    for i in range(len(own.rows)):
+        codes = _codes_of(by_row, own.rows, i, first, len(places))
+        _add_to_each(False, codes, places, lanes, tally, own.targets[i], 1)
+
+
+@inline
+def _sum_rows(
+    numeric: bool, by_row: Bytes, own: Members, first: int, places: Ints, centre: float,
+    lanes: int, sums: Floats,
+) -> None:  # fmt: skip
+    for i in range(len(own.rows)):
+        codes, weight = (
+            _codes_of(by_row, own.rows, i, first, len(places)),
+            weight_at(own.weights, i),
+        )
+        _add_to_each(numeric, codes, places, lanes, sums, own.targets[i] - centre, weight)
 
 
 @helper
-def _add_tile(
-    table: Binned, tile: Members, first: int, stop: int, rules: Record, centre: float,
-    histogram: Floats, scratch: Ints,
-) -> None:  # fmt: skip
-    features, lanes, numeric = table.features, rules.lanes, is_numeric(rules.criterion)
-    while first < stop:
-        if is_wide(features[first]):
-            buckets, missing = (
-                histogram_of(histogram, features[first], lanes),
-                features[first].levels,
-            )
-            read_keys(table.columns, first, tile.rows, scratch)
-            for i in range(len(tile.rows)):
-                place, target = min(scratch[i], missing) * lanes, tile.targets[i] - centre
-                add_row(numeric, buckets, place, target, weight_at(tile.weights, i))
-            first += 1
-            continue
-        size = 0
-        while first + size < stop and size < 32 and not is_wide(features[first + size]):
-            scratch[size] = features[first + size].first_bin * lanes
-            if size >= 4 and scratch[size] - scratch[0] > _GROUP_FLOATS:
-                break
-            size += 1
-        if numeric:
-            _add_group_as(True, table, tile, first, scratch[:size], centre, 4, histogram)
+def _sum_group(
+    table: Binned, own: Members, first: int, stop: int, rules: Record, centre: float,
+    histogram: Floats, summer: Summer,
+) -> int:  # fmt: skip
+    """Fill the histograms of some features from `first` on, and return how many."""
+    features, lanes, by_row = table.features, rules.lanes, table.codes.by_row
+    count = size = 0
+    while first + count < stop and count < _GROUP_FEATURES and not is_wide(features[first + count]):
+        if count % 4 == 0 and size >= _GROUP_FLOATS:
+            break
+        summer.places[count], size = size, size + features[first + count].bins * lanes
+        count += 1
+    places, sums = summer.places[:count], histogram[features[first].first_bin * lanes :][:size]
+    if is_numeric(rules.criterion):
+        fill(sums, 0.0)
+        _sum_rows(True, by_row, own, first, places, centre, MOMENTS, sums)
+    elif len(own.weights):
+        fill(sums, 0.0)
+        _sum_rows(False, by_row, own, first, places, 0.0, lanes, sums)
+    else:
+        fill(summer.tally[:size], 0)
+        if lanes == 2:  # A constant spares a multiplication.
+            _count_classes(by_row, own, first, places, 2, summer.tally)
         else:
-            _add_group_as(False, table, tile, first, scratch[:size], 0.0, lanes, histogram)
-        first += size
+            _count_classes(by_row, own, first, places, lanes, summer.tally)
+        copy(summer.tally[:size], sums)
+    return count
+
+
+@inline
+def _sum_wide(
+    table: Binned, own: Members, index: int, rules: Record, centre: float, histogram: Floats,
+    keys: Ints,
+) -> None:  # fmt: skip
+    feature, numeric = table.features[index], is_numeric(rules.criterion)
+    buckets = histogram_of(histogram, feature, rules.lanes)
+    fill(buckets, 0.0)
+    for start in range(0, len(own.rows), TILE):
+        tile = members_between(own, start, start + TILE)
+        read_keys(table.columns, index, tile.rows, keys)
+        for i in range(len(tile.rows)):
+            place = min(keys[i], feature.levels) * rules.lanes
+            add_row(numeric, buckets, place, tile.targets[i] - centre, weight_at(tile.weights, i))
 
 
 @kernel
 def build_histograms(
     table: Binned, members: Members, nodes: Records, rules: Record, histograms: Floats,
-    slots: Ints, blocks: int, scratch: Ints, tasks: Tasks,
+    slots: Ints, blocks: int, summer: Summer, tasks: Tasks,
 ) -> None:  # fmt: skip
     """Fill `histograms[slots[i]]` from the members of `nodes[i]`."""
     while True:
@@ -96,10 +173,11 @@ def build_histograms(
         if task < 0:
             return
         i, first, stop = node_and_features(task, len(table.features), blocks)
-        node, histogram = nodes[i], histograms[slots[i]]
-        for feature in range(first, stop):
-            fill(histogram_of(histogram, table.features[feature], rules.lanes), 0.0)
-        centre = centre_of(rules.criterion, node)
-        for start in range(node.start, node.end, TILE):
-            tile = members_between(members, start, min(start + TILE, node.end))
-            _add_tile(table, tile, first, stop, rules, centre, histogram, scratch)
+        own = members_between(members, nodes[i].start, nodes[i].end)
+        centre, histogram = centre_of(rules.criterion, nodes[i]), histograms[slots[i]]
+        while first < stop and not is_cancelled(tasks):
+            if is_wide(table.features[first]):
+                _sum_wide(table, own, first, rules, centre, histogram, summer.keys)
+                first += 1
+            else:
+                first += _sum_group(table, own, first, stop, rules, centre, histogram, summer)

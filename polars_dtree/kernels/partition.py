@@ -15,7 +15,7 @@ from polars_dtree.kernels.arrays import (
 )
 from polars_dtree.kernels.bins import MAX_BINS, holds_one_value, is_wide
 from polars_dtree.kernels.gather import Picks, read_picked_keys
-from polars_dtree.kernels.histograms import TILE, Binned, prefetch_codes
+from polars_dtree.kernels.histograms import TILE, Binned
 from polars_dtree.kernels.jit import helper, inline, kernel
 from polars_dtree.kernels.keys import LAST_KEY, MISSING, Columns, read_keys
 from polars_dtree.kernels.members import Members, children_of, fill_children, place_children
@@ -51,12 +51,11 @@ def _find_sides(
             below, above = _tighten(edges[code], test.cut, below, above)
         else:
             side_of_code[code] = _ASK_KEY
-    codes, width, positions = table.codes, len(table.features), picks.positions
+    codes, positions = table.codes.by_feature[index], picks.positions
     for start in range(0, len(rows), TILE):
         count = 0
         for i in range(start, min(start + TILE, len(rows))):
-            prefetch_codes(codes, rows, i, width, index)
-            sides[at(i)] = side = side_of_code[codes[at(rows[at(i)] * width + index)]]
+            sides[at(i)] = side = side_of_code[codes[rows[at(i)]]]
             positions[at(count)] = i
             count += side == _ASK_KEY
         read_picked_keys(table, index, rows, picks, count)

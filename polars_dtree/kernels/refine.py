@@ -24,7 +24,7 @@ from polars_dtree.kernels.sorting import shift_for, slot_of
 
 _MIN_BITS, MAX_BITS = 4, 6
 # Each round takes at least _MIN_BITS - 1 bits off the range of keys.
-_MAX_SEGMENTS = MAX_BINS + (64 // (_MIN_BITS - 1) + 1) * (1 << MAX_BITS)
+_MAX_SEGMENTS = (MAX_BINS + 64 // (_MIN_BITS - 1) + 1) * (1 << MAX_BITS)
 CLOSED = -1
 
 # An item is a row's key, then the bits of its centred target, then any weight's.
@@ -51,8 +51,8 @@ def new_refiner(rows: int, lanes: int, weighted: bool) -> Refiner:
         np.empty((rows, ITEM_WEIGHT + weighted), np.int64),
         np.empty(_MAX_SEGMENTS, _SEGMENT),
         np.empty((_MAX_SEGMENTS, lanes)),
-        np.empty(lanes << MAX_BITS),
-        np.empty((PLACES + 1, MAX_BINS + 1), np.int64),
+        np.empty(MAX_BINS * lanes << MAX_BITS),
+        np.empty((PLACES + 1, MAX_BINS << MAX_BITS), np.int64),
     )
 
 
@@ -76,14 +76,16 @@ def _weight_of_item(items: Ints, i: int) -> float:
 
 @helper
 def open_segments(
-    scanner: Scanner, refiner: Refiner, present: Ints, bounds: Floats, floor: float, top: int,
+    scanner: Scanner, refiner: Refiner, first: int, present: Ints, floor: float, top: int,
     start: int,
 ) -> int:  # fmt: skip
     """Stack a segment for each surviving bucket of the run, and return the stack's new top.
 
-    Takes each bucket's rows from SIZES, and leaves its first item's place in PLACES.
+    The run's buckets are the slices from `first` on. Takes each one's rows from SIZES, and leaves
+    the place of its first item in PLACES.
     """
-    sizes, places = refiner.slices[SIZES], refiner.slices[PLACES]
+    sizes, places = refiner.slices[SIZES][first:], refiner.slices[PLACES][first:]
+    bounds = bound_buckets(scanner, len(present))
     for i in range(len(present)):
         bucket = present[i]
         places[bucket] = CLOSED
@@ -152,8 +154,8 @@ def search_segments(
         present = scan_slices(scanner, refiner.before[top], buckets, low, shift, order, best)
         if shift == 0 or len(present) == len(items):
             continue
-        below, bounds = top, bound_buckets(scanner, len(present))
-        top = open_segments(scanner, refiner, present, bounds, max(floor, best.gain), top, start)
+        below = top
+        top = open_segments(scanner, refiner, 0, present, max(floor, best.gain), top, start)
         if top == below:
             continue
         for i in range(len(items)):

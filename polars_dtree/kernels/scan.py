@@ -50,7 +50,7 @@ CANDIDATE = record_type(
     gain=np.float64,
     cut=np.int64,  # Any key that parts the two sides.
     missing=np.int64,
-    bound=np.float64,  # No cut that is still unseen gains more.
+    bound=np.float64,  # No cut that is still unseen beats this gain, or ties with it.
     cuts=np.int64,  # How many cuts were allowed; counted for the gain ratio only.
     left_weight=np.float64,
     split_info=np.float64,  # Times the node's weight.
@@ -226,6 +226,11 @@ def left_weight_at(scanner: Scanner, cut: int, side: int) -> float:
     for k in range(1 if is_numeric(focus.criterion) else focus.lanes):
         weight += scanner.run[at(k), at(cut)]
     return weight
+
+
+@inline
+def bucket_weight(scanner: Scanner, bucket: int) -> float:
+    return left_weight_at(scanner, bucket + 1, 0) - left_weight_at(scanner, bucket, 0)
 
 
 @inline

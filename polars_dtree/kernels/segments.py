@@ -20,9 +20,9 @@ from polars_dtree.kernels.arrays import (
     record_type,
     whole,
 )
-from polars_dtree.kernels.bins import MAX_BINS
+from polars_dtree.kernels.bins import MAX_BINS, lowest_key
 from polars_dtree.kernels.bounds import bound_buckets
-from polars_dtree.kernels.criteria import is_numeric, weight_of
+from polars_dtree.kernels.criteria import is_numeric
 from polars_dtree.kernels.edges import Batch, bound_bins, load_bins
 from polars_dtree.kernels.gather import Picks, pick_open, picked_code
 from polars_dtree.kernels.histograms import TILE, Binned, histogram_of
@@ -39,7 +39,13 @@ from polars_dtree.kernels.refine import (
     set_item,
     survives,
 )
-from polars_dtree.kernels.scan import Scanner, centre_of, focus_on_node, note_split_info
+from polars_dtree.kernels.scan import (
+    Scanner,
+    bucket_weight,
+    centre_of,
+    focus_on_node,
+    note_split_info,
+)
 from polars_dtree.kernels.sorting import shift_for, slot_of
 from polars_dtree.kernels.tasks import Tasks, next_task
 
@@ -99,28 +105,24 @@ def _add_segment(found: Segments, place: int, scanner: Scanner, cut: int, bound:
 
 @kernel
 def list_segments(
-    batch: Batch, rules: Record, floors: Floats, scanner: Scanner, order: Ints, found: Segments
-) -> int:
-    """List the bins that could reach their node's floor, and return their number."""
-    count, lanes = 0, rules.lanes
-    for i in range(len(floors)):
-        node = batch.nodes[i]
-        focus_on_node(scanner, rules, node, lanes)
-        for feature in range(len(batch.features)):
-            best, edges = batch.candidates[i, feature], batch.edges[feature]
-            if not survives(scanner, best.bound, max(floors[i], best.gain)):
-                continue
-            buckets = histogram_of(batch.histograms[i], batch.features[feature], lanes)
-            present = _focus(scanner, batch, rules, i, feature, order)
-            bounds = bound_bins(scanner, edges, present)
-            for j, code in enumerate(present):
-                weight = weight_of(rules.criterion, buckets[code * lanes : (code + 1) * lanes])
-                rows = whole(min(weight / rules.lightest_row + 0.5, node.end - node.start))
-                if rows > 1 and survives(scanner, bounds[j], max(floors[i], best.gain)):
-                    segment, count = _add_segment(found, count, scanner, j, bounds[j]), count + 1
-                    segment.node, segment.feature, segment.code = i, feature, code
-                    segment.low = edges[code - 1] + 1 if code else -MISSING - 1
-                    segment.high, segment.rows = edges[code], rows
+    batch: Batch, rules: Record, floors: Floats, wanted: Ints, scanner: Scanner, order: Ints,
+    found: Segments,
+) -> int:  # fmt: skip
+    """List the bins of the `wanted` candidates that survive, and return their number."""
+    count = 0
+    for candidate in wanted:
+        i, feature = divmod(candidate, len(batch.features))
+        node, edges = batch.nodes[i], batch.edges[feature]
+        floor = max(floors[i], batch.candidates[i, feature].gain)
+        present = _focus(scanner, batch, rules, i, feature, order)
+        bounds = bound_bins(scanner, edges, present)
+        for j, code in enumerate(present):
+            if survives(scanner, bounds[j], floor):
+                segment, count = _add_segment(found, count, scanner, j, bounds[j]), count + 1
+                segment.node, segment.feature, segment.code = i, feature, code
+                segment.low, segment.high = lowest_key(edges, code), edges[code]
+                weight = bucket_weight(scanner, j) + 1e-12 * node.weight  # Allows for rounding.
+                segment.rows = whole(min(weight / rules.lightest_row + 0.5, node.end - node.start))
     return count
 
 

@@ -56,7 +56,7 @@ class Budget(NamedTuple):
 
     def node_rows(self, features: int) -> int:
         """How many rows of small nodes to bring into memory at once."""
-        return self._part(2 * (9 * features + 2 * _FIT_BYTES_FOR_A_ROW), 2**30)
+        return self._part(2 * (10 * features + 2 * _FIT_BYTES_FOR_A_ROW), 2**30)
 
 
 def bytes_to_fit(frame: pl.DataFrame) -> int:
@@ -64,7 +64,7 @@ def bytes_to_fit(frame: pl.DataFrame) -> int:
     # Polars leaves a text value's 16-byte view out of its estimate; its code takes 4, twice.
     texts = sum(dtype == pl.String for dtype in frame.dtypes)
     return int(frame.estimated_size()) + frame.height * (
-        frame.width + 24 * texts + _FIT_BYTES_FOR_A_ROW
+        2 * frame.width + 24 * texts + _FIT_BYTES_FOR_A_ROW
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from polars_dtree.kernels.arrays import Flags, Floats, ranges
 from polars_dtree.kernels.bins import MAX_BINS
-from polars_dtree.kernels.edges import Batch
+from polars_dtree.kernels.edges import Batch, in_doubt
 from polars_dtree.kernels.refine import ITEM_WEIGHT, new_refiner
 from polars_dtree.kernels.segments import (
     SEGMENT,
@@ -40,8 +40,9 @@ class Refining(NamedTuple):
     def run(self) -> None:
         """Usually one round, as few rows survive. Noise takes a round of slices first."""
         rules, scanner = self.growth.rules, self.growth.new_scanner()
-        found = self._room_for(self.batch.histograms.size // rules["lanes"])
-        count = list_segments(self.batch, rules, self.floors, scanner, _new_order(), found)
+        wanted = in_doubt(self.batch, self.floors)
+        found = self._room_for(len(wanted) * MAX_BINS)
+        count = list_segments(self.batch, rules, self.floors, wanted, scanner, _new_order(), found)
         pending = [_chosen(found, slice(count))]
         slice_rows = SLICES * (rules["lanes"] + 3) // ITEM_WEIGHT  # As large as a segment's sums.
         while pending:

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from polars_dtree.columns.keyed import Keyed, locate, read_key_table
 from polars_dtree.kernels.arrays import (
-    Bytes,
     Floats,
     Ints,
     Record,
@@ -20,7 +19,7 @@ from polars_dtree.kernels.arrays import (
     aligned_floats,
     ranges,
 )
-from polars_dtree.kernels.bins import MAX_BINS, Bins
+from polars_dtree.kernels.bins import MAX_BINS, Bins, Codes, new_codes
 from polars_dtree.kernels.gather import new_picks
 from polars_dtree.kernels.histograms import Binned
 from polars_dtree.kernels.keys import Columns
@@ -57,7 +56,7 @@ class Shard:
     chunks: list[list[pa.Array]]
     targets: np.ndarray
     weights: Floats | None
-    codes: Bytes = field(default_factory=lambda: np.empty(0, np.uint8))
+    codes: Codes = field(default_factory=lambda: new_codes(0, 0))
     members: Members = field(default_factory=lambda: new_members(0, False))  # With no spare half.
     spans: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))  # Each node's members.
     report: Growth | None = None  # The nodes last made, summarised over this shard's rows.
@@ -66,7 +65,7 @@ class Shard:
     def __sizeof__(self) -> int:
         """Dask moves work to another worker only if that is worth moving the shard."""
         return bytes_of(self.chunks) + sum(
-            a.nbytes for a in (self.targets, self.codes, *self.members)
+            a.nbytes for a in (self.targets, *self.codes, *self.members)
         )
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, Rows
 from polars_dtree.kernels.bins import MAX_BINS
 from polars_dtree.kernels.gather import new_picks
-from polars_dtree.kernels.histograms import TILE, Binned, build_histograms
+from polars_dtree.kernels.histograms import TILE, Binned, build_histograms, new_summer
 from polars_dtree.kernels.keys import Columns
 from polars_dtree.kernels.members import Members
 from polars_dtree.kernels.partition import apply_splits, find_keys_beside
@@ -32,10 +32,8 @@ class BinnedRows(NamedTuple):
         blocks = workers.feature_blocks(width, len(slots))
 
         def work(tasks: Tasks) -> None:
-            scratch = np.empty(TILE, np.int64)
-            build_histograms(
-                table, members, nodes, rules, histograms, slots, blocks, scratch, tasks
-            )
+            summer = new_summer(rules["lanes"])
+            build_histograms(table, members, nodes, rules, histograms, slots, blocks, summer, tasks)
 
         workers.run(work, len(slots) * blocks, sizes_of(nodes).sum() * width)
 

@@ -13,6 +13,7 @@ from polars_dtree.kernels.bins import (
     MAX_QUANTILES,
     Bins,
     encode,
+    new_codes,
     plan_bins,
 )
 from polars_dtree.kernels.histograms import Binned
@@ -56,10 +57,10 @@ def new_bins(features: Records, columns: Columns, sample: Rows, quantiles: int) 
 
 
 def binned(bins: Bins, columns: Columns, height: int, workers: Workers) -> Binned:
-    codes = np.empty(height * len(bins.features), np.uint8)
+    codes = new_codes(height, len(bins.features))
 
     def work(tasks: Tasks) -> None:
         encode(bins, columns, codes, np.empty((2, ENCODED_ROWS), np.int64), tasks)
 
-    workers.run(work, -(-height // ENCODED_ROWS), len(codes))
+    workers.run(work, -(-height // ENCODED_ROWS), codes.by_feature.size)
     return Binned(columns, bins.features, bins.edges, codes)

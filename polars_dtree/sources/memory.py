@@ -10,8 +10,8 @@ import numpy as np
 from polars_dtree.columns.training import TrainingTable
 from polars_dtree.kernels.arrays import Flags, Floats, Ints, Records, Rows
 from polars_dtree.kernels.bins import Bins
-from polars_dtree.kernels.edges import Batch
-from polars_dtree.kernels.gather import new_picks, refine_in_memory
+from polars_dtree.kernels.edges import Batch, in_doubt
+from polars_dtree.kernels.gather import new_slicer, refine_in_memory
 from polars_dtree.kernels.histograms import Binned
 from polars_dtree.kernels.members import members_of, summarise_root
 from polars_dtree.kernels.refine import new_refiner
@@ -103,18 +103,19 @@ class MemorySource:
         )
 
     def refine(self, growth: Growth, batch: Batch, indices: Ints, floors: Floats) -> None:
-        sizes, rules, members = sizes_of(batch.nodes), growth.rules, self._members
-        # Few features survive, and which is unknown, so a large node's are dealt out singly.
-        blocks = len(batch.features) if len(sizes) < 4 * self.workers.threads else 1
+        rules, members, wanted = growth.rules, self._members, in_doubt(batch, floors)
+        if not len(wanted):
+            return
+        sizes = sizes_of(batch.nodes)[wanted // len(batch.features)]
 
         def work(tasks: Tasks) -> None:
             refiner = new_refiner(sizes.max(), rules["lanes"], len(members.weights) > 0)
-            scanner, picks = growth.new_scanner(), new_picks()
+            scanner, slicer = growth.new_scanner(), new_slicer(rules["lanes"])
             refine_in_memory(
-                self.binned, members, batch, rules, floors, blocks, scanner, refiner, picks, tasks
+                self.binned, members, batch, rules, floors, wanted, scanner, slicer, refiner, tasks
             )
 
-        self.workers.run(work, len(sizes) * blocks, sizes.sum() * len(batch.features) / 4)
+        self.workers.run(work, len(wanted), 3 * sizes.sum())
 
     def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
         self._binned_rows.apply_splits(growth, indices, beside)
