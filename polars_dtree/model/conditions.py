@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import filterfalse
 from typing import NamedTuple
 
 from polars_dtree.model.values import Value
@@ -33,9 +34,9 @@ class Surrogate(NamedTuple):
 class Condition(NamedTuple):
     """Which values of one feature pass: an interval or a set of levels, and perhaps missing ones.
 
-    An interval holds the values in (above, upto], where None is no limit. A level set holds
-    `levels`. In either form, `others` says whether the known values pass that it does not rule
-    out: all those inside an interval, or the levels that are in neither list.
+    An interval holds the values in (above, upto], where None is no limit, and no known value at
+    all without `others`. A level set holds `levels`; with `others`, it holds every level that is
+    not `excluded`, whether or not training saw it.
     """
 
     feature: int
@@ -45,29 +46,45 @@ class Condition(NamedTuple):
     upto: Value | None = None
     levels: tuple[Value, ...] | None = None
     excluded: tuple[Value, ...] = ()
+    deferred: bool = False  # Surrogates may send along what this cannot place.
 
     def __and__(self, other: Condition) -> Condition:
-        missing, others = self.missing and other.missing, self.others and other.others
-        if self.levels is None and other.levels is None:
-            above = max((v for v in (self.above, other.above) if v is not None), default=None)
-            upto = min((v for v in (self.upto, other.upto) if v is not None), default=None)
-            is_empty = above is not None and upto is not None and above >= upto
-            return Condition(self.feature, missing, others and not is_empty, above, upto)
-        named = dict.fromkeys(
-            (*(self.levels or ()), *(other.levels or ()), *self.excluded, *other.excluded)
-        )
-        passing = self._passing(named) & other._passing(named)
-        levels = tuple(level for level in named if level in passing)
-        excluded = tuple(level for level in named if level not in passing)
-        return Condition(self.feature, missing, others, levels=levels, excluded=excluded)
+        feature, missing, others, above, upto, levels, excluded, deferred = self
+        missing, others = missing and other.missing, others and other.others
+        deferred = deferred or other.deferred
+        if levels is None and other.levels is None:
+            if above is None or (other.above is not None and other.above > above):
+                above = other.above
+            if upto is None or (other.upto is not None and other.upto < upto):
+                upto = other.upto
+            others = others and (above is None or upto is None or above < upto)
+            deferred = deferred and self._may_be_missing and other._may_be_missing
+        elif others:
+            levels = self._among(other.levels or ())
+            excluded = tuple(dict.fromkeys(excluded + other.excluded))
+        else:
+            listed, rest = (self, other) if other.others else (other, self)
+            levels, excluded = rest._among(listed.levels or ()), ()
+        return Condition(feature, missing, others, above, upto, levels, excluded, deferred)
 
-    def _passing(self, named: dict[Value, None]) -> set[Value]:
-        return named.keys() - self.excluded if self.others else set(self.levels or ())
+    @property
+    def _may_be_missing(self) -> bool:
+        return self.missing or self.deferred
+
+    def _among(self, levels: tuple[Value, ...]) -> tuple[Value, ...]:
+        """Those of `levels` that pass."""
+        if self.others:
+            return tuple(filterfalse(set(self.excluded).__contains__, levels))
+        return tuple(filter(set(self.levels or ()).__contains__, levels))
 
 
 def branch_conditions(split: Split, fallback: int | None) -> list[Condition]:
     """A condition for each branch. What the split cannot place passes only that of `fallback`."""
     feature, cut, levels = split.feature, split.cut, split.levels
+    if split.surrogates:
+        own = branch_conditions(split._replace(surrogates=()), None)
+        is_whole = levels is None and split.missing is not None
+        return own if is_whole else [condition._replace(deferred=True) for condition in own]
     missing = fallback if split.missing is None else split.missing
     if levels is not None:
         sets = [*levels, ()][: split.branches]
@@ -77,8 +94,7 @@ def branch_conditions(split: Split, fallback: int | None) -> list[Condition]:
                 branch == missing,
                 others=branch == fallback,
                 levels=own,
-                # Naming every rival on each of many branches would be quadratic, and is not needed.
-                excluded=_rivals(sets, branch) if branch == fallback or len(sets) <= 3 else (),
+                excluded=_rivals(sets, branch) if branch == fallback else (),
             )
             for branch, own in enumerate(sets)
         ]

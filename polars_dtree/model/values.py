@@ -18,6 +18,8 @@ import polars as pl
 
 Value = Any
 
+UNSEEN = "<unseen>"  # In a list of levels, any that the tree never names.
+
 _PLAIN_TYPES = {
     type(dtype).__name__: dtype
     for dtype in (
@@ -32,7 +34,9 @@ _DAY = 86_400 * 10**9
 # Polars panics on printing a date much further than this from 1970.
 _CALENDAR_DAYS = 90_000_000
 _CLOCK = "%H:%M:%S%.f"
-_NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|^null$|[,\[\]"\x00-\x1f\x7f-\x9f\u2028\u2029]| (and|or) ')
+_NEEDS_QUOTES = re.compile(
+    rf'^$|^\s|\s$|^null$|^{UNSEEN}$|[,\[\]"\x00-\x1f\x7f-\x9f\u2028\u2029]| (and|or) '
+)
 _UNPRINTABLE = re.compile(r"^$|[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
