@@ -24,8 +24,14 @@ def _tree(leaves: int) -> pl.DataFrame:
 
 def _seconds(settings: Settings, call: Callable[[pl.DataFrame], object]) -> Reading:
     tree = _tree(settings.rows(LEAVES))
-    # A clone is read and checked afresh, as a tree just loaded would be.
-    return Reading(settings.best_time(lambda: call(tree.clone()))[0])
+    # Trees are remembered by the frame's address, so each call gets one that no other has had.
+    clones = []
+
+    def call_afresh() -> None:
+        clones.append(tree.clone())
+        call(clones[-1])
+
+    return Reading(settings.best_time(call_afresh)[0])
 
 
 @measure("`rules`, 30,000 leaves", SECONDS)

@@ -1,5 +1,6 @@
 """predict, when/then, SQL and the rules' predicates agree on every row, on real databases."""
 
+import bisect
 import itertools
 import math
 import sqlite3
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -22,6 +24,7 @@ from polars_dtree.model.reading import read_tree
 from polars_dtree.scoring.predicting import route_frame
 from tests.databases import DIALECTS, opened
 from tests.support import COLUMNS, fit, random_table
+from tests.test_dtypes import each_dtype, values
 
 INF = math.inf
 MISSING_RULES = ["learn", "branch", "surrogate", "fractional"]
@@ -213,6 +216,15 @@ def test_wide_numbers(engine, x):
     assert_exports_agree(engine, fit(table), table)
 
 
+@each_dtype
+@pytest.mark.parametrize("algorithm", ["cart", "id3"])
+def test_when_then_on_every_type(dtype, algorithm):
+    x = values(dtype).extend_constant(None, 1)
+    table = pl.DataFrame({"x": x, "y": x.reverse()})
+    tree = fit(table.drop_nulls("y"), algorithm=algorithm, task="classification")
+    assert_exports_agree(None, tree, table, ["value"])
+
+
 def instants(ticks, dtype):
     return pl.Series(ticks).cast(dtype)
 
@@ -265,10 +277,12 @@ def test_nul_in_a_level(engine):
     assert_exports_agree(engine, fit(table), table)
 
 
-@pytest.mark.parametrize("name", [*filter(None, AWKWARD_TEXT), "select", "a.b", "true"])
-def test_awkward_names_stay_names(engine, name):
-    table = pl.DataFrame({"other": [0, 0], name: [0.5, 1.5], "y": [f"{name}!", "B"]})
-    assert_exports_agree(engine, fit(table), table)
+def test_awkward_names_stay_names(engine):
+    names = sorted({*map(str.lower, AWKWARD_TEXT), "select", "a.b", "true"} - {""})
+    table = pl.DataFrame(dict(zip(names, np.eye(len(names) + 1)[1:], strict=True)))
+    tree = fit(table.hstack([pl.Series("y", ["none", *names])]))
+    assert set(tree["feature"].drop_nulls()) == set(names)
+    assert_exports_agree(engine, tree, table)
 
 
 @pytest.mark.parametrize("missing", ["learn", "fractional"])
@@ -324,8 +338,7 @@ def test_a_chain_2400_deep(engine):
 
 
 def test_a_deep_blend(engine):
-    assert_exports_agree(engine, *chain(60, missing="fractional"), ["value", "proba"])
-    assert_exports_agree(engine, *chain(20, missing="fractional"), ["node"])
+    assert_exports_agree(engine, *chain(50, missing="fractional"))
 
 
 @only_on("sqlite")
@@ -340,7 +353,8 @@ def test_a_bushy_tree_nests_no_deeper_than_sqlite_reads(engine):
         )
 
     # A test on a Datetime is the deepest that there is.
-    assert bushy(instants(range(2**11), pl.Datetime("ms"))) == bushy(range(2**13)) == 10
+    assert bushy(instants(range(2**10), pl.Datetime("ms"))) == 8
+    assert bushy(range(2**13)) == 11
 
 
 @only_on("sqlite")
@@ -401,6 +415,38 @@ def test_what_a_database_cannot_hold_is_refused(dialect, columns, message):
 def test_too_deep_a_blend_is_refused(dialect):
     with pytest.raises(pdt.DataError, match="599 levels"):
         chain(600, missing="fractional")[0].dtree.to_sql(dialect=dialect)
+
+
+def test_too_deep_a_blend_is_refused_before_polars_can_crash():
+    with pytest.raises(pdt.DataError, match="599 levels"):
+        chain(600, missing="fractional")[0].dtree.to_expr()
+
+
+@pytest.mark.parametrize(
+    ("engine", "dtype", "output"),
+    [
+        *itertools.product(["sqlite"], [pl.Float64, pl.Datetime("ms")], ["value", "node"]),
+        *itertools.product(["polars", "postgres"], [pl.Float64], ["value", "node"]),
+        ("duckdb", pl.Int64, "node"),
+    ],
+    indirect=["engine"],
+    ids=str,
+)
+def test_the_deepest_blend_that_is_not_refused_runs(engine, dtype, output):
+    table = pl.DataFrame({"x": instants(range(260), dtype), "y": [*"AB" * 129, *"AC"]})
+    tree = fit(table, missing="fractional")
+
+    def is_refused(depth):
+        export = partial(pdt.to_sql, dialect=engine.dialect) if engine else pdt.to_expr
+        try:
+            export(tree.dtree.prune(depth=depth), output=output)
+        except pdt.DataError:
+            return True
+        return False
+
+    deepest = bisect.bisect(range(260), False, key=is_refused) - 1
+    assert 40 < deepest < 259
+    assert_exports_agree(engine, tree.dtree.prune(depth=deepest), table[::20], [output])
 
 
 def test_too_much_sql_is_left_out_of_the_rules(monkeypatch):

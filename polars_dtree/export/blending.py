@@ -21,10 +21,27 @@ from polars_dtree.model.tree import Floats, Tree
 
 # Scores this close are equal, as in `predict`, and the first wins.
 _TIE = 1e-9
-# Scores are integers below this, so that the sum of two still fits in 64 bits.
-_UNREACHED = 2**62 - 1
-# How much deeper a parser reads the first term of a sum or a least, and the second than the first.
-_SUM_NESTING, _LEAST_NESTING, _SECOND_NESTING = 1, 3, 2
+# Scores are integers below this, so that the sum of four still fits in 64 bits.
+_UNREACHED = 2**61 - 1
+# How much deeper a parser reads the later terms of a list than its first.
+_LATER_NESTING = 2
+
+
+class _Fold(NamedTuple):
+    operator: str  # Applies a factor to a term.
+    nesting: int  # What a join adds.
+    width: int  # Until a join has so many terms, a factor is applied to each, to save a level.
+
+
+_SUM, _LEAST = _Fold("*", nesting=1, width=2), _Fold("+", nesting=3, width=4)
+
+
+class _Part(NamedTuple, Generic[Term]):
+    """A subtree, as terms still to be joined."""
+
+    terms: list[Term]
+    nesting: int
+    constant: float | None  # If all its leaves are the same.
 
 
 class _Pair(NamedTuple, Generic[Term]):
@@ -90,71 +107,58 @@ class Blend(Generic[Term]):
             for _, tests, shares in self._pairs
         ]
 
-    def _folded(
-        self,
-        leaves: Sequence[float],
-        factors: list[list[Term]],
-        operator: str,
-        join: Callable[[Term, Term], Term],
-        step: int,
-    ) -> Term:
-        """Apply `operator` to each side and its factor, and join the sides, up to the root."""
+    def _folded(self, leaves: Sequence[float], factors: list[list[Term]], fold: _Fold) -> Term:
+        """Apply each side's factor to it, and join the sides, from the leaves up to the root."""
         language = self._language
-        # A subtree whose leaves are all one number is that number, and the rest are None.
-        constants: list[float | None] = list(leaves)
-        terms: dict[int, Term] = {}
-        nestings = [0] * len(leaves)
-        for pair, own in zip(self._pairs, factors, strict=True):
-            left, right = pair.sides
-            if constants[left] is not None and constants[left] == constants[right]:
-                constants.append(constants[left])
-                nestings.append(0)
+        join = language.total if fold is _SUM else language.least
+
+        def joined(part: _Part[Term]) -> _Part[Term]:
+            if len(part.terms) == 1:
+                return part
+            return _Part([join(part.terms)], part.nesting + fold.nesting, None)
+
+        numbers = {value: language.number(value) for value in set(leaves)}
+        parts = {place: _Part([numbers[value]], 0, value) for place, value in enumerate(leaves)}
+        for place, (pair, own) in enumerate(zip(self._pairs, factors, strict=True), len(leaves)):
+            sides = [parts.pop(side) for side in pair.sides]
+            if sides[0].constant is not None and sides[0].constant == sides[1].constant:
+                parts[place] = sides[0]
                 continue
-            sides = [
-                language.operate(terms.pop(at) if n is None else language.number(n), operator, by)
-                for at, n, by in (
-                    (left, constants[left], own[0]),
-                    (right, constants[right], own[1]),
-                )
-            ]
-            if nestings[right] > nestings[left]:
-                left, right, sides = right, left, sides[::-1]
-            terms[len(constants)] = join(*sides)
-            constants.append(None)
-            nestings.append(step + max(nestings[left], nestings[right] + _SECOND_NESTING))
-            if nestings[-1] > language.max_nesting:
+            main = int(sides[1].nesting > sides[0].nesting)
+            first = sides[main] if len(sides[main].terms) < fold.width else joined(sides[main])
+            last = joined(sides[1 - main])
+            terms = [language.operate(term, fold.operator, own[main]) for term in first.terms]
+            terms.append(language.operate(last.terms[0], fold.operator, own[1 - main]))
+            parts[place] = _Part(terms, max(first.nesting, last.nesting + _LATER_NESTING), None)
+            if parts[place].nesting + fold.nesting > language.max_nesting:
                 raise DataError(
                     f"this tree blends missing values through {self._tree.depth.max()} levels, "
-                    "which nests deeper than the database can read. Cut it back with "
-                    'prune(depth=...), or fit with missing="learn", which exports at any depth'
+                    "which nests too deep for an expression. Cut it back with prune(depth=...), "
+                    'or fit CART with missing="learn", which exports at any depth'
                 )
-        return terms.popitem()[1] if constants[-1] is None else language.number(constants[-1])
+        return joined(parts.popitem()[1]).terms[0]
 
     def mean(self, values: Floats) -> Term:
         """The mean of the values at a row's leaves, by their shares. Each node has a value."""
-        operate = self._language.operate
-        return self._folded(
-            values[self._leaves].tolist(),
-            self._weights,
-            "*",
-            lambda left, right: operate(left, "+", right),
-            _SUM_NESTING,
-        )
+        return self._folded(values[self._leaves].tolist(), self._weights, _SUM)
 
     def top_class(self) -> Term:
-        """The class of the highest blended rate, after class weights.
-
-        An expression has no variables, so each class's place rides in the remainder of its score.
-        """
-        language, tree = self._language, self._tree
+        """The class of the highest blended rate, after class weights."""
+        language, tree, number = self._language, self._tree, self._language.number
         weights, count = np.array(tree.description.class_weights), len(tree.classes)
-        top = _UNREACHED // (2 * count)
-        scales = top * (weights / weights.max()) * np.linspace(1, 1 - _TIE, count)
-        scores = []
+        scales = weights / weights.max() * np.linspace(1, 1 - _TIE, count)
+        if count == 2:
+            margin = self.mean(tree.values @ (scales * [-1, 1]))
+            is_second = language.operate(margin, ">", number(0))
+            return language.look_up(
+                language.cases([(is_second, number(1))], number(0)), tree.classes
+            )
+        # An expression has no variables, so a class's place rides in the remainder of its score.
+        top, scores = _UNREACHED // (2 * count), []
         for k, scale in enumerate(scales.tolist()):
-            rate = language.operate(self.mean(tree.values[:, k]), "*", language.number(scale))
-            score = language.operate(language.integer(rate), "*", language.number(-count))
-            scores.append(language.operate(score, "+", language.number(2 * top * count + k)))
+            rate = language.operate(self.mean(tree.values[:, k]), "*", number(top * scale))
+            score = language.operate(language.integer(rate), "*", number(-count))
+            scores.append(language.total([score, number(2 * top * count + k)]))
         return self._chosen(language.least(scores), tree.classes)
 
     def at_largest_share(self, outputs: pl.Series) -> Term:
@@ -162,7 +166,7 @@ class Blend(Generic[Term]):
 
         That leaf has the least sum of −log(share) on its path. Its place rides in the remainder.
         """
-        tree, count, least = self._tree, len(self._leaves), self._language.least
+        tree, count = self._tree, len(self._leaves)
         longest = 1 + math.log(tree.n[0]) - math.log(tree.n[tree.n > 0].min())
         scale = _UNREACHED / (2 * count * longest)
         # An earlier leaf's head start, which outweighs the rounding along any path.
@@ -172,11 +176,7 @@ class Blend(Generic[Term]):
             return count * round(-math.log(share) * scale) if share else _UNREACHED
 
         score = self._folded(
-            range(0, count * lead, lead),
-            self._factors(0, _UNREACHED, cost),
-            "+",
-            lambda left, right: least([left, right]),
-            _LEAST_NESTING,
+            range(0, count * lead, lead), self._factors(0, _UNREACHED, cost), _LEAST
         )
         return self._chosen(score, outputs.gather(self._leaves))
 

@@ -19,7 +19,7 @@ from sqlglot import exp
 
 from polars_dtree.checks import one_of
 from polars_dtree.errors import DataError
-from polars_dtree.model.values import Value, is_text, show_values, step, typed
+from polars_dtree.model.values import Value, show_values, step, typed
 
 _EPOCH = datetime(1970, 1, 1)
 _WITHOUT_NAN = {"doris", "exasol", "fabric", "mysql", "sqlite", "starrocks", "tsql"}
@@ -29,7 +29,6 @@ _NAN_EQUALS_ITSELF = {"materialize", "oracle", "postgres", "redshift", "risingwa
 class Dialect:
     """Any of sqlglot's dialects. The subclasses are those that are tested."""
 
-    max_nesting = 400
     least = "LEAST"
     tick = 1000  # The nanoseconds in the database's finest time.
 
@@ -37,6 +36,10 @@ class Dialect:
         self.name = name
         self._generator = sqlglot.Dialect.get_or_raise(name).generator()
         self._templates: dict[str, str] = {}
+
+    def max_nesting(self, tested: Sequence[pl.DataType]) -> int:
+        """DuckDB reads expressions 1,000 deep, and counts up to three for a level of a blend."""
+        return 250
 
     def refuse(self, reason: str) -> NoReturn:
         raise DataError(f"this tree cannot be written for {self.name}: {reason}")
@@ -76,9 +79,9 @@ class Dialect:
 
     def literal(self, value: Value, dtype: pl.DataType, is_cut: bool = False) -> str:
         """A physical value. A cut may move down to the nearest time that the database holds."""
-        if is_text(dtype):
+        if isinstance(value, str):
             return self.text(value)
-        if dtype.is_float():
+        if isinstance(value, float):
             return self.double(value)
         if dtype.is_temporal():
             nanoseconds = value * int(step(dtype))
@@ -160,6 +163,13 @@ class _DuckDB(Dialect):
         # TIME and TIME_NS do not compare with each other.
         return f"CAST({column} AS TIME_NS)" if isinstance(dtype, pl.Time) else column
 
+    def double(self, value: float) -> str:
+        """With an exponent, a number is a DOUBLE. That reads and plans faster than a cast."""
+        if not math.isfinite(value):
+            return super().double(value)
+        digits = repr(value)
+        return digits if "e" in digits else f"{digits}e0"
+
     def time_type(self, nanoseconds: int, dtype: pl.DataType) -> str:
         is_fine = nanoseconds % 1000 or isinstance(dtype, pl.Time)
         return super().time_type(nanoseconds, dtype) + ("_NS" if is_fine else "")
@@ -199,9 +209,12 @@ def _nine_decimals(fraction: str) -> str:
 class _SQLite(Dialect):
     """Dates and times are ISO 8601 text, and a duration is a count of its own unit."""
 
-    max_nesting = 64  # Its parser holds 100 symbols. The rest are for one test and the query.
     least = "MIN"
     tick = 1
+
+    def max_nesting(self, tested: Sequence[pl.DataType]) -> int:
+        """Its parser holds 100 symbols. The rest are for the innermost test and the query."""
+        return 48 if any(isinstance(dtype, (pl.Datetime, pl.Time)) for dtype in tested) else 66
 
     def identifier(self, name: str) -> str:
         """In backticks: SQLite reads a double-quoted name as text if no such column exists."""

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from polars_dtree.columns.tables import column
@@ -54,7 +52,7 @@ def _literal(value: Value, dtype: pl.DataType) -> pl.Expr:
 class _Polars:
     """The `Language` of Polars expressions."""
 
-    max_nesting = math.inf
+    max_nesting = 250  # Sums nested 600 deep overflow Polars' stack and end the process.
 
     def __init__(self, tree: Tree) -> None:
         features = tree.description.features
@@ -104,6 +102,9 @@ class _Polars:
     def operate(self, left: pl.Expr, operator: str, right: pl.Expr) -> pl.Expr:
         return _OPERATORS[operator](left, right)
 
+    def total(self, numbers: Sequence[pl.Expr]) -> pl.Expr:
+        return functools.reduce(operator.add, numbers)
+
     def integer(self, number: pl.Expr) -> pl.Expr:
         return number.cast(pl.Int64)
 
@@ -144,8 +145,8 @@ def to_expr(tree: TreeFrame, *, output: Output = "value") -> pl.Expr:
     """
     model = read_tree(tree)
     outputs = node_outputs(model, output)
-    # A blend of equal leaves reads no column, and would select one row.
-    is_blended = model.description.blends and output in ("value", "proba")
-    if len(model) == 1 or (is_blended and not np.ptp(model.values[model.is_leaf], axis=0).any()):
+    expression = _expression(model, output, outputs)
+    # A single leaf, or a blend of equal ones, holds no column selector and would select one row.
+    if not expression.meta.has_multiple_outputs():
         return repeated(outputs.filter(model.is_leaf))
-    return _expression(model, output, outputs).alias(outputs.name)
+    return expression.alias(outputs.name)

@@ -23,7 +23,7 @@ _CASE_NESTING = 6
 
 
 class Language(Protocol[Term]):
-    max_nesting: float
+    max_nesting: int
 
     def compare(self, feature: int, operator: str, cut: Value) -> Term:
         """`<=` or `>`. NaN may be above every number, but is never below one."""
@@ -46,7 +46,9 @@ class Language(Protocol[Term]):
         """A 64-bit integer for an int, and a 64-bit float for a float."""
 
     def operate(self, left: Term, operator: str, right: Term) -> Term:
-        """`+`, `*`, `%` or `=`."""
+        """`+`, `*`, `%`, `=` or `>`. To go on to multiply a sum, use `total`."""
+
+    def total(self, numbers: Sequence[Term]) -> Term: ...
 
     def integer(self, number: Term) -> Term: ...
 

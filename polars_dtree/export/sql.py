@@ -39,9 +39,9 @@ class _Sql:
         from polars_dtree.export.dialects import dialect_named
 
         self.dialect = dialect = dialect_named(dialect_name)
-        self.max_nesting: float = dialect.max_nesting
         description = tree.description
         tested = {index: description.features[index] for index in tree.tested}
+        self.max_nesting = dialect.max_nesting([own.dtype for own in tested.values()])
         roles = [role.name for role in (description.target, description.weight) if role]
         dialect.require_distinct(
             [feature.name for feature in tested.values()],
@@ -91,7 +91,10 @@ class _Sql:
     def operate(self, left: str, operator: str, right: str) -> str:
         if operator == "%":
             return self.dialect.spell("_0_ % _1_", left, right)
-        return f"({left} + {right})" if operator == "+" else f"{left} {operator} {right}"
+        return f"{left} {operator} {right}"
+
+    def total(self, numbers: Sequence[str]) -> str:
+        return f"({' + '.join(numbers)})"
 
     def integer(self, number: str) -> str:
         return self.dialect.spell("CAST(_0_ AS BIGINT)", number)
