@@ -5,7 +5,11 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from benchmarks import classics, report  # noqa: F401 (classics adds its measures)
+from benchmarks import (  # noqa: F401 (classics adds its measures)
+    classics,
+    exports,
+    report,
+)
 from benchmarks.fits import FIT_WORKLOADS, race
 from benchmarks.learners import PEERS, installed_peers
 from benchmarks.measures import MEASURES, Reading, UnmeasurableError

@@ -13,7 +13,10 @@ from polars_dtree.errors import (
 )
 from polars_dtree.exploring import entropy, gains
 from polars_dtree.export.dot import to_dot
+from polars_dtree.export.expression import to_expr
 from polars_dtree.export.importance import importance
+from polars_dtree.export.rules import evaluate, rules
+from polars_dtree.export.sql import to_sql
 from polars_dtree.export.text import to_text
 from polars_dtree.fitting import fit
 from polars_dtree.namespace import register as _register
@@ -42,6 +45,7 @@ __all__ = [
     "collapse",
     "datasets",
     "entropy",
+    "evaluate",
     "expr",
     "fit",
     "gains",
@@ -52,9 +56,12 @@ __all__ = [
     "prune",
     "pruning_path",
     "rows",
+    "rules",
     "score",
     "split",
     "to_dot",
+    "to_expr",
+    "to_sql",
     "to_text",
 ]
 
