@@ -136,14 +136,18 @@ def _sum_slices(
     picks, listed, sizes, count = slicer.picks, refiner.spare, refiner.slices[SIZES], 0
     numeric, lanes = is_numeric(rules.criterion), rules.lanes
     for start in range(0, len(own.rows), TILE):
-        for j in range(pick_open(table, own.rows, start, feature, slicer.firsts, picks)):
-            i, code, key = picks.positions[j], picked_code(table, feature, picks, j), picks.keys[j]
-            opened, target = slicer.bins[code], own.targets[at(i)] - centre
-            slot = slicer.firsts[code] + slot_of(key, opened.low, opened.shift)
-            add_row(numeric, refiner.buckets, slot * lanes, target, weight_at(own.weights, i))
+        picked = pick_open(table, own.rows, start, feature, slicer.firsts, picks)
+        for j in range(picked):
+            code, key = picked_code(table, feature, picks, j), picks.keys[j]
+            slot = slicer.firsts[code] + slot_of(key, slicer.bins[code].low, slicer.bins[code].shift)
+            listed[at(count + j), KEY], picks.keys[j] = key, slot
+        for j in range(picked):
+            slot, i = picks.keys[j], picks.positions[j]
+            target, weight = own.targets[at(i)] - centre, weight_at(own.weights, i)
+            add_row(numeric, refiner.buckets, slot * lanes, target, weight)
             sizes[at(slot)] += 1
-            listed[at(count), KEY], listed[at(count), _SLICE_AND_MEMBER] = key, slot << 32 | i
-            count += 1
+            listed[at(count + j), _SLICE_AND_MEMBER] = slot << 32 | i
+        count += picked
     return count
 
 

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, Rows, at, record_type, whole
-from polars_dtree.kernels.intrinsics import bits_of, float_of, load
+from polars_dtree.kernels.intrinsics import bit_length, bits_of, float_of, load, prefetch
 from polars_dtree.kernels.jit import helper, inline, kernel, uncompiled
 
 MISSING = 2**63 - 1
 LAST_KEY = MISSING - 1
 
 FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT32, UINT16, UINT8 = range(9)
+_SIZES = (8, 4, 8, 4, 2, 1, 4, 2, 1)
+_FETCHED = 512
 
 CHUNK = record_type(
     start=np.int64,  # The chunk holds the table's rows from start up to end.
@@ -103,25 +105,60 @@ def _chunk_of(columns: Columns, column: int, row: int) -> int:
     return low
 
 
+@inline
+def _read_rows_as(storage: int, chunk: Record, rows: Rows, keys: Ints) -> None:
+    values, offset, size = chunk.values, chunk.offset, _SIZES[storage]
+    # Scattered rows are seldom in the cache, and a loop this short fetches many at once.
+    for i in range(len(rows)):
+        prefetch(values + (rows[i] + offset) * size)
+    for i in range(len(rows)):
+        keys[i] = _stored_key(storage, values, rows[i] + offset)
+
+
+@inline
+def _rows_within(chunk: Record, rows: Rows) -> int:
+    start, end, count = chunk.start, chunk.end, 1
+    while count < len(rows) and start <= rows[at(count)] < end:
+        count += 1
+    return count
+
+
 @helper
 def read_keys(columns: Columns, column: int, rows: Rows, keys: Ints) -> None:
     """The keys at `rows`. Fastest when the rows ascend."""
-    i = 0
-    while i < len(rows):
-        chunk = columns.chunks[_chunk_of(columns, column, whole(rows[i]))]
-        storage, values, validity = chunk.storage, chunk.values, chunk.validity
-        start, end, offset = chunk.start, chunk.end, chunk.offset
-        while i < len(rows) and start <= rows[at(i)] < end:
-            position = rows[at(i)] + offset
-            key = _stored_key(storage, values, position)
-            keys[at(i)] = _unless_null(key, validity, position) if validity else key
-            i += 1
+    is_whole = columns.first_chunk[column + 1] - columns.first_chunk[column] == 1
+    while len(rows):
+        chunk, own = columns.chunks[_chunk_of(columns, column, whole(rows[0]))], rows[:_FETCHED]
+        own = own if is_whole else own[: _rows_within(chunk, own)]
+        if chunk.storage == FLOAT64:
+            _read_rows_as(FLOAT64, chunk, own, keys)
+        else:
+            _read_rows_as(chunk.storage, chunk, own, keys)
+        validity, offset = chunk.validity, chunk.offset
+        for i in range(len(own) if validity else 0):
+            keys[i] = _unless_null(keys[i], validity, own[i] + offset)
+        rows, keys = rows[len(own) :], keys[len(own) :]
 
 
 @inline
 def _read_run_as(storage: int, values: int, position: int, keys: Ints) -> None:
     for i in range(len(keys)):
         keys[i] = _stored_key(storage, values, position + i)
+
+
+@inline
+def _blank_nulls(validity: int, position: int, keys: Ints) -> None:
+    """Takes the bitmap a word at a time, and visits only the bits that are 0."""
+    done = 0
+    while done + 64 <= len(keys):
+        word = load(validity + ((position + done) >> 3), 0, np.int64) >> ((position + done) & 7)
+        nulls = ~word & ((1 << 56) - 1)
+        while nulls:
+            keys[at(done + bit_length(nulls & -nulls) - 1)] = MISSING
+            nulls &= nulls - 1
+        done += 56
+    for i in range(done, len(keys)):
+        keys[at(i)] = _unless_null(keys[at(i)], validity, position + i)
 
 
 @inline
@@ -140,8 +177,7 @@ def _read_run(chunk: Record, row: int, keys: Ints) -> None:
     else:
         _read_run_as(storage, values, position, keys)
     if validity:
-        for i in range(len(keys)):
-            keys[i] = _unless_null(keys[i], validity, position + i)
+        _blank_nulls(validity, position, keys)
 
 
 @helper
