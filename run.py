@@ -24,7 +24,7 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "quickstart": Task("notebooks", ("python notebooks/quickstart.py",)),
+    "quickstart": Task("flights", ("python notebooks/quickstart.py",)),
     "tests": Task("test", ("python -m pytest",)),
     "checks": Task("dev", ("ruff check", "ruff format --check", "mypy", "lint-imports")),
     "bench": Task("bench", ("python -m benchmarks",)),

@@ -27,7 +27,6 @@ from polars_dtree.growth.search import Request, search
 from polars_dtree.kernels.arrays import Records
 from polars_dtree.kernels.keys import LAST_KEY
 from polars_dtree.kernels.nodes import TEST
-from polars_dtree.model.conditions import branch_conditions
 from polars_dtree.model.description import Feature
 from polars_dtree.model.wording import Wording
 from polars_dtree.opening import OpenTable
@@ -171,5 +170,5 @@ def _split_texts(problem: Problem, source: Source, growth: Growth, best: Records
     splits = splits_of(tests, growth.tree, columns)
     wording = Wording(tuple(Feature(own.name, own.dtype, True) for own in columns), splits)
     for split in splits:
-        texts[split.feature] = wording.condition(branch_conditions(split, None)[0])
+        texts[split.feature] = wording.branches(split, None)[0]
     return pl.Series(texts, dtype=pl.String)

@@ -27,6 +27,7 @@ class Progress:
         self._shown_from = time.monotonic() + (_DELAY_SECONDS if wanted == "auto" else 0)
         self._latest: tuple[str, float, float | None] = ("preparing", 0, 1)
         self._bar: Any = None
+        self._shown_stage = ""
 
     def report(self, stage: str, done: float, total: float | None = None) -> None:
         """Say how far a stage has come: a share of `total`, or else a number of rows."""
@@ -37,10 +38,11 @@ class Progress:
         if not self.is_wanted or time.monotonic() < self._shown_from:
             return
         stage, done, total = self._latest
-        if self._bar is None or self._bar.desc != stage:
+        if self._bar is None or self._shown_stage != stage:
             from tqdm import tqdm  # Most calls end before they would need it.
 
             self.close()
+            self._shown_stage = stage
             style = {"bar_format": _SHARE_FORMAT} if total else {"unit": " rows", "unit_scale": 1}
             self._bar = tqdm(desc=stage, total=total, leave=False, miniters=0, **style)
         self._bar.total = total

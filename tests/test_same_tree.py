@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from polars_dtree import workers
+from polars_dtree.sources import subtrees
 from tests.support import (
     CRITERIA,
     PATHS,
@@ -100,3 +102,22 @@ def test_max_leaves_beyond_the_full_tree_changes_nothing():
 def test_max_leaves_counts_every_branch_of_a_wide_split():
     table = pl.DataFrame({"x": list("abc"), "y": list("ABC")})
     assert [fit(table, algorithm="id3", max_leaves=n).height for n in (2, 3)] == [1, 4]
+
+
+@pytest.mark.parametrize(
+    ("criterion", "options"),
+    [
+        ("entropy", {"algorithm": "c45"}),
+        ("entropy", {"algorithm": "c45", "prune": "auto"}),
+        ("gini", {"missing": "surrogate"}),
+        ("squared_error", {"missing": "surrogate", "min_samples_leaf": 7}),
+        ("squared_error", {"missing": "fractional", "min_samples_leaf": 7}),
+    ],
+    ids=str,
+)
+def test_threads_that_share_a_sorted_node_grow_the_same_tree(criterion, options, monkeypatch):
+    monkeypatch.setattr(subtrees, "_SHARED_CELLS", 500)
+    monkeypatch.setattr(workers, "_WORTH_A_THREAD", 1)
+    table = random_table(5, 3000, KINDS, criterion, 3, 0.1)
+    shared, alone = (fit(table, criterion=criterion, threads=n, **options) for n in (3, 1))
+    assert_frame_equal(shared, alone, check_exact=True)

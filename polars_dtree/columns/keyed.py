@@ -10,8 +10,9 @@ import polars as pl
 import pyarrow as pa
 
 from polars_dtree.kernels import keys
-from polars_dtree.kernels.arrays import Ints, Rows
-from polars_dtree.model.values import is_text, physical
+from polars_dtree.kernels.arrays import Ints, Rows, SmallInts
+from polars_dtree.kernels.texts import EMPTY, SLOT, number_texts
+from polars_dtree.model.values import at_places, is_text, physical
 
 _STORAGE = {
     pa.float64().id: keys.FLOAT64,
@@ -23,7 +24,9 @@ _STORAGE = {
     pa.uint32().id: keys.UINT32,
     pa.uint16().id: keys.UINT16,
     pa.uint8().id: keys.UINT8,
+    pa.string_view().id: -1,  # Located only to be numbered.
 }
+_FIRST_ROOM = 2048  # For distinct strings.
 _WIDE_INTEGERS = (pl.Int128, pl.UInt128)
 
 
@@ -63,11 +66,38 @@ def dictionary_of(series: pl.Series) -> Keyed:
     if dtype.is_float():
         series = series.cast(pl.Float64).fill_nan(None).replace(-0.0, 0.0)
     # Arrow has no 128-bit integers.
-    as_text = is_text(dtype) or isinstance(series.dtype, (*_WIDE_INTEGERS, pl.Null))
-    chunks = _arrow(series.cast(pl.String) if as_text else series).dictionary_encode().chunks
+    if is_text(dtype) or isinstance(series.dtype, (*_WIDE_INTEGERS, pl.Null)):
+        chunks, values = _dictionary_of_texts(series.cast(pl.String))
+        return Keyed(chunks, values if is_text(dtype) else values.cast(series.dtype))
+    chunks = _arrow(series).dictionary_encode().chunks
     values = pl.Series(chunks[-1].dictionary) if chunks else series.clear()
-    values = values.cast(pl.String if is_text(dtype) else series.dtype)
-    return Keyed([chunk.indices for chunk in chunks], values)
+    return Keyed([chunk.indices for chunk in chunks], values.cast(series.dtype))
+
+
+def _dictionary_of_texts(series: pl.Series) -> tuple[list[pa.Array], pl.Series]:
+    chunks = [chunk for chunk in _arrow(series).chunks if len(chunk)]
+    places, numbers = locate([Keyed(chunks)]).chunks, np.empty(len(series), np.int32)
+    count, room = -1, min(len(series), _FIRST_ROOM)
+    while count < 0:
+        # A sparse table keeps the search for a slot from branching unpredictably.
+        slots = np.empty(1 << (room * (8 if room <= _FIRST_ROOM else 2) - 1).bit_length(), SLOT)
+        slots["number"], first_rows, count = EMPTY, np.empty(room, np.int64), 0
+        for chunk, place in zip(chunks, places, strict=True):
+            if count >= 0:
+                buffers = np.array([buffer.address for buffer in chunk.buffers()[2:]], np.int64)
+                count = number_texts(place, buffers, slots, count, first_rows, numbers)
+        room = min(len(series), 32 * room)
+    numbered = [
+        _with_nulls_of(chunk, numbers[start:end])
+        for chunk, start, end in zip(chunks, places["start"], places["end"], strict=True)
+    ]
+    return numbered, at_places(series, first_rows[:count]).alias("")
+
+
+def _with_nulls_of(chunk: pa.Array, numbers: SmallInts) -> pa.Array:
+    # Concatenating moves the bitmap to an offset of 0.
+    nulls = pa.concat_arrays([chunk.is_valid()]).buffers()[1] if chunk.null_count else None
+    return pa.Array.from_buffers(pa.int32(), len(chunk), [nulls, pa.py_buffer(numbers)])
 
 
 def recoded(keyed: Keyed, codes: Ints | Sequence[int], values: pl.Series | None) -> Keyed:
@@ -88,7 +118,7 @@ def coded(series: pl.Series, rows: Rows | None = None) -> Keyed:
         order = order[np.bincount(met, minlength=len(order) + 1)[order] > 0]
     codes = np.zeros(len(keyed.values), np.int64)
     codes[order] = np.arange(len(order))
-    return recoded(keyed, codes, keyed.values.gather(order))
+    return recoded(keyed, codes, at_places(keyed.values, order))
 
 
 def coded_among(keyed: Keyed, levels: pl.Series) -> Keyed:
@@ -108,7 +138,7 @@ def locate(columns: Sequence[Keyed]) -> keys.Columns:
         start = 0
         for chunk in keyed.chunks:
             if end := len(chunk):
-                validity, values = chunk.buffers()
+                validity, values, *_ = chunk.buffers()
                 nulls, end = validity.address if chunk.null_count else 0, start + end
                 storage = _STORAGE[chunk.type.id]
                 chunks.append((start, end, chunk.offset - start, values.address, nulls, storage))

@@ -139,7 +139,9 @@ def _sum_slices(
         picked = pick_open(table, own.rows, start, feature, slicer.firsts, picks)
         for j in range(picked):
             code, key = picked_code(table, feature, picks, j), picks.keys[j]
-            slot = slicer.firsts[code] + slot_of(key, slicer.bins[code].low, slicer.bins[code].shift)
+            slot = slicer.firsts[code] + slot_of(
+                key, slicer.bins[code].low, slicer.bins[code].shift
+            )
             listed[at(count + j), KEY], picks.keys[j] = key, slot
         for j in range(picked):
             slot, i = picks.keys[j], picks.positions[j]

@@ -88,9 +88,13 @@ def _stored_key(storage: int, values: int, position: int) -> int:
 
 
 @inline
+def is_valid(validity: int, position: int) -> int:
+    return (load(validity, position >> 3, np.uint8) >> (position & 7)) & 1
+
+
+@inline
 def _unless_null(key: int, validity: int, position: int) -> int:
-    is_valid = (load(validity, position >> 3, np.uint8) >> (position & 7)) & 1
-    return key ^ ((key ^ MISSING) & (is_valid - 1))  # Nulls fall at random: do not branch.
+    return key ^ ((key ^ MISSING) & (is_valid(validity, position) - 1))  # Avoids a branch.
 
 
 @inline

@@ -153,13 +153,18 @@ def sum_by_level(
     Returns the length of `buckets` that they fill.
     """
     width, two_lanes = scanner.focus.lanes, has_two_lanes(scanner.focus)
-    count, level = 0, -1
+    count, level, first, second = 0, -1, 0.0, 0.0
     for entry in entries:
         if rank_of(entry) != level:
             levels[count] = level = rank_of(entry)
             fill(buckets[count * width : (count + 1) * width], 0.0)
-            count += 1
-        add_entry(two_lanes, shares, entry, buckets, (count - 1) * width)
+            count, first, second = count + 1, 0.0, 0.0
+        place, row = (count - 1) * width, row_of(entry)
+        if two_lanes:  # Sums in registers do not wait for the last store.
+            first, second = first + shares[row, 0], second + shares[row, 1]
+            buckets[at(place)], buckets[at(place + 1)] = first, second
+        else:
+            add_entry(False, shares, entry, buckets, place)
     if level != NO_RANK:
         fill(buckets[count * width : (count + 1) * width], 0.0)
         count += 1

@@ -41,7 +41,7 @@ RUN_LENGTH = 256
 NO_GAIN = -np.inf
 
 # Rows of Scanner.sums.
-TOTAL, ABSENT, SCORED, NOTHING, STEER, RUNNING = range(6)
+TOTAL, ABSENT, SCORED, NOTHING, STEER, KEPT, RUNNING = range(7)
 # Rows of Scanner.work.
 GAINS, BOUNDS, SPARE = range(3)
 _WORK_ROWS = SPARE + 5
@@ -90,6 +90,12 @@ def new_scanner(lanes: int) -> Scanner:
         np.zeros(width, np.int64),
         np.zeros((_WORK_ROWS, width)),
     )
+
+
+def copy_focus(source: Scanner, destination: Scanner) -> None:
+    destination.sums[:] = source.sums
+    for name in _FOCUS.names or ():
+        destination.focus[name] = source.focus[name]
 
 
 @inline

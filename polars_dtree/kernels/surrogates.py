@@ -31,91 +31,94 @@ def _side_weights(own: Members, sides: SmallInts) -> tuple[float, float]:
 
 
 @helper
-def _mimic_by_cut(entries: Ints, votes: Floats, least: float) -> tuple[float, int, int]:
-    """The most weight on which a cut agrees, that cut, and whether it is flipped.
+def cast_votes(own: Members, sides: SmallInts, votes: Floats, totals: Record) -> None:
+    """A row's vote is its weight if the split sends it left, minus that if right, or else 0."""
+    lightest = 1.0
+    for i in range(len(own.rows)):
+        row, weight = own.rows[i], weight_at(own.weights, i)
+        votes[row], lightest = (
+            weight * (whole(sides[row] == 0) - whole(sides[row] == 1)),
+            min(lightest, weight),
+        )
+    totals.left, totals.right = _side_weights(own, sides)
+    totals.least_side = _LEAST_SIDE_ROWS * lightest
 
-    `votes` has each row's weight, in column 0 if the split sent it left and 1 if right.
-    """
-    left = right = 0.0
-    for entry in entries:
-        left, right = left + votes[row_of(entry), 0], right + votes[row_of(entry), 1]
-    best, cut, flipped, below_left, below_right = max(left, right), -1, 0, 0.0, 0.0
-    for i in range(len(entries) - 1):
-        below_left += votes[row_of(entries[i]), 0]
-        below_right += votes[row_of(entries[i]), 1]
-        agrees = below_left + right - below_right
-        if max(agrees, left + right - agrees) > best:
-            below = below_left + below_right
-            is_cut = rank_of(entries[i]) != rank_of(entries[i + 1])
-            if is_cut and min(below, left + right - below) >= least:
-                flipped = whole(left + right - agrees > agrees)
-                best, cut = max(agrees, left + right - agrees), rank_of(entries[i])
-    return best if cut >= 0 else 0.0, cut, flipped
+
+@inline
+def _mimic_by_cut(entries: Ints, votes: Floats, totals: Record, best: Record) -> float:
+    """The most weight on which a cut agrees. `best.missing` says whether that cut is flipped."""
+    known, left, right = known_part(entries), totals.left, totals.right
+    for i in range(len(known), len(entries)):
+        vote = votes[row_of(entries[i])]
+        left, right = left - max(vote, 0.0), right + min(vote, 0.0)
+    # Rounding must not let a later cut displace its equal.
+    margin, most, found, lead, below = 1e-12 * (left + right), max(left, right), 0.0, 0.0, 0.0
+    for i in range(len(known) - 1):
+        vote = votes[row_of(known[i])]
+        lead, below = lead + vote, below + abs(vote)
+        agrees = max(right + lead, left - lead)
+        is_better = (agrees > most + margin) & (rank_of(known[i]) != rank_of(known[i + 1]))
+        if is_better and min(below, left + right - below) >= totals.least_side - margin:
+            most = found = agrees
+            best.cut, best.missing = rank_of(known[i]), left - lead > right + lead
+    return found
 
 
 @helper
 def _mimic_by_levels(
-    entries: Ints, votes: Floats, majority: int, space: LevelSpace
+    entries: Ints, votes: Floats, totals: Record, space: LevelSpace
 ) -> tuple[float, int]:
     """Send each level where most of it went. Returns the agreeing weight and the level count."""
-    agrees, left, right, count = 0.0, 0.0, 0.0, 0
-    for i in range(len(entries)):
-        left, right = left + votes[row_of(entries[i]), 0], right + votes[row_of(entries[i]), 1]
-        is_last = i + 1 == len(entries) or rank_of(entries[i + 1]) != rank_of(entries[i])
-        if is_last and left + right > 0:
-            space.table[PRESENT, count], space.table[LEVEL, count] = count, rank_of(entries[i])
-            space.table[BRANCH, count] = majority if left == right else whole(right > left)
-            agrees, left, right, count = agrees + max(left, right), 0.0, 0.0, count + 1
+    known, majority = known_part(entries), whole(totals.right > totals.left)
+    agrees, lead, weight, count = 0.0, 0.0, 0.0, 0
+    for i in range(len(known)):
+        vote = votes[row_of(known[i])]
+        lead, weight = lead + vote, weight + abs(vote)
+        is_last = i + 1 == len(known) or rank_of(known[at(i + 1)]) != rank_of(known[i])
+        if is_last and weight > 0:
+            space.table[PRESENT, count], space.table[LEVEL, count] = count, rank_of(known[i])
+            space.table[BRANCH, count] = majority if lead == 0 else whole(lead < 0)
+            agrees, lead, weight, count = agrees + (weight + abs(lead)) / 2, 0.0, 0.0, count + 1
     return agrees, count
 
 
-@inline
-def _make_room(kept: Records, count: int, gain: float) -> int:
-    """Open a place among the kept surrogates, which stay best first."""
-    place = count
-    while place and kept[place - 1].gain < gain:
-        if place < len(kept):
-            kept[place] = kept[place - 1]
-        place -= 1
-    return place
+@helper
+def mimic(
+    entries: Ints, has_levels: bool, votes: Floats, totals: Record, space: LevelSpace, best: Record
+) -> None:
+    """A surrogate's gain is the share that it avoids of the mistakes of the majority side."""
+    best.cut = best.missing = 0
+    if has_levels:
+        agrees = _mimic_by_levels(entries, votes, totals, space)[0]
+    else:
+        agrees = _mimic_by_cut(entries, votes, totals, best)
+    best.gain = (agrees - max(totals.left, totals.right)) / min(totals.left, totals.right)
 
 
 @helper
-def find_surrogates(
-    tree: Nodes, index: int, features: Records, own: Members, entries: Ints, sides: SmallInts,
-    votes: Floats, space: LevelSpace,
+def keep_surrogates(
+    tree: Nodes, node: Record, features: Records, candidates: Records, entries: Ints,
+    votes: Floats, totals: Record, space: LevelSpace,
 ) -> bool:  # fmt: skip
-    """Keep the few that beat sending every row the majority way. False if the tree is full.
-
-    A surrogate's gain is the share of that rule's mistakes that it avoids.
-    """
-    node, size = tree.nodes[index], len(own.rows)
+    """Store the few best that gain anything, best first. False if the tree is full."""
     node.first_surrogate = reserve(tree, SURROGATES_USED, MAX_SURROGATES, len(tree.surrogates))
     if node.first_surrogate < 0:
         return False
-    kept = tree.surrogates[node.first_surrogate : node.first_surrogate + MAX_SURROGATES]
-    lightest = 1.0
-    for i in range(size):
-        row, weight = own.rows[i], weight_at(own.weights, i)
-        votes[row, 0], votes[row, 1] = weight * (sides[row] == 0), weight * (sides[row] == 1)
-        lightest = min(lightest, weight)
-    left, right = _side_weights(own, sides)
-    for feature in range(len(features)):
-        if feature == tree.tests[index].feature:
-            continue
-        known = known_part(entries[feature * size : (feature + 1) * size])
-        cut = flipped = levels = 0
+    size = node.end - node.start
+    while node.surrogates < MAX_SURROGATES:
+        feature = 0
+        for other in range(len(candidates)):
+            feature = other if candidates[other].gain > candidates[feature].gain else feature
+        best, test = candidates[feature], tree.surrogates[node.first_surrogate + node.surrogates]
+        if best.gain <= 1e-10:
+            break
+        set_cut(test, feature, best.cut, UNROUTED, best.gain)
+        test.flipped, best.gain, node.surrogates = best.missing, 0.0, node.surrogates + 1
         if features[feature].levels:
-            agrees, levels = _mimic_by_levels(known, votes, whole(right > left), space)
-        else:
-            agrees, cut, flipped = _mimic_by_cut(known, votes, _LEAST_SIDE_ROWS * lightest)
-        gain = (agrees - max(left, right)) / min(left, right)
-        place = _make_room(kept, whole(node.surrogates), gain) if gain > 1e-10 else len(kept)
-        if place < len(kept):
-            node.surrogates = min(node.surrogates + 1, len(kept))
-            set_cut(kept[place], feature, cut, UNROUTED, gain)
-            kept[place].flipped, present = flipped, space.table[PRESENT][:levels]
-            if levels and not set_level_sets(tree, kept[place], space, present, 0):
+            count = _mimic_by_levels(
+                entries[feature * size : (feature + 1) * size], votes, totals, space
+            )[1]
+            if not set_level_sets(tree, test, space, space.table[PRESENT][:count], 0):
                 return False
     return True
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from polars_dtree.model.conditions import Condition, Split, branch_conditions
 from polars_dtree.model.description import Description
-from polars_dtree.model.values import show_values, typed
+from polars_dtree.model.values import at_places, show_values, typed
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -46,8 +47,17 @@ class Tree:
         return len(self.splits)
 
     @cached_property
+    def branches(self) -> Ints:
+        return np.bincount(self.parent[1:], minlength=len(self))
+
+    @cached_property
     def is_leaf(self) -> Flags:
-        return np.bincount(self.parent[1:], minlength=len(self)) == 0
+        return self.branches == 0
+
+    @cached_property
+    def by_parent(self) -> Ints:
+        """The root, and then the children of each node in turn."""
+        return np.argsort(self.parent, kind="stable")
 
     @cached_property
     def children(self) -> list[list[int]]:
@@ -69,12 +79,18 @@ class Tree:
     @cached_property
     def heaviest(self) -> list[int]:
         """Each node's branch of most weight; the first, among equals."""
-        n, heaviest = self.n.tolist(), [0] * len(self)
-        for node, children in enumerate(self.children):
-            for branch in range(1, len(children)):
-                if n[children[branch]] > n[children[heaviest[node]]] * (1 + _TIE):
-                    heaviest[node] = branch
-        return heaviest
+        heaviest, inner = np.zeros(len(self), np.int64), ~self.is_leaf
+        if len(self) > 1:
+            branches, n = self.branches[inner], self.n[self.by_parent[1:]]
+            firsts = np.cumsum(branches) - branches
+            tops = np.flatnonzero(n * (1 + _TIE) >= np.maximum.reduceat(n, firsts).repeat(branches))
+            heaviest[inner] = tops[np.searchsorted(tops, firsts)] - firsts
+        return heaviest.tolist()
+
+    @cached_property
+    def fallbacks(self) -> Sequence[int | None]:
+        """The branch of the values that each node's split cannot place. A blend has none."""
+        return [None] * len(self) if self.description.blends else self.heaviest
 
     @cached_property
     def conditions(self) -> list[Condition | None]:
@@ -84,12 +100,10 @@ class Tree:
         only the values that the split itself places.
         """
         conditions: list[Condition | None] = [None] * len(self)
-        blends = self.description.blends
-        for split, children, heaviest in zip(
-            self.splits, self.children, self.heaviest, strict=True
+        for split, children, fallback in zip(
+            self.splits, self.children, self.fallbacks, strict=True
         ):
             if split is not None:
-                fallback = None if blends or split.surrogates else heaviest
                 for child, condition in zip(
                     children, branch_conditions(split, fallback), strict=True
                 ):
@@ -128,7 +142,7 @@ class Tree:
     @cached_property
     def class_names(self) -> list[str]:
         """The fields of `counts` and of predicted rates."""
-        if self.description.dtype.is_temporal():
+        if self.description.dtype.is_temporal() or self.description.dtype.is_integer():
             return show_values(self.description.classes, self.description.dtype)
         return self.classes.cast(pl.String).to_list()
 
@@ -141,5 +155,5 @@ class Tree:
 
     def predictions_for(self, values: Floats) -> pl.Series:
         if self.description.is_classifier:
-            return self.classes.gather(self.labels_for(values))
+            return at_places(self.classes, self.labels_for(values))
         return pl.Series(values[:, 0].copy())

@@ -106,6 +106,13 @@ def typed(values: Sequence[Value], dtype: pl.DataType) -> pl.Series:
     return pl.Series(values, dtype=dtype)
 
 
+def at_places(series: pl.Series, places: np.ndarray) -> pl.Series:
+    """As `gather`, without the query that it would plan."""
+    return series[
+        pl.Series(places.view(np.uint32) if places.itemsize == 4 else places.astype(np.uint32))
+    ]
+
+
 def show_values(values: Sequence[Value], dtype: pl.DataType) -> list[str]:
     """Each value as people write it. Different values never look alike."""
     if is_text(dtype):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from polars_dtree.model.conditions import Condition, Split
+import numpy as np
+
+from polars_dtree.model.conditions import Condition, Split, branch_conditions
 from polars_dtree.model.description import Feature
 from polars_dtree.model.tree import Tree
 from polars_dtree.model.values import UNSEEN, Value, show_name, show_values
@@ -62,6 +64,15 @@ class Wording:
             return f"{name} is null" if missing else f"{name} in []"
         return f"{known} or null" if missing and self._features[feature].has_missing else known
 
+    def branches(self, split: Split, fallback: int | None) -> Sequence[str]:
+        """The condition of each branch."""
+        feature, cut = split.feature, split.cut
+        if cut is None or split.missing is not None or self._features[feature].has_missing:
+            return [self.condition(condition) for condition in branch_conditions(split, fallback)]
+        # Most splits are plain cuts, and making their conditions would outlast growing them.
+        name, shown = self._names[feature], self._shown[feature][cut]
+        return f"{name} <= {shown}", f"{name} > {shown}"
+
     def in_rule(self, condition: Condition) -> str:
         """A condition, with what may join it by way of surrogates."""
         text = self.condition(condition)
@@ -92,8 +103,14 @@ class Wording:
 
 
 def condition_texts(tree: Tree) -> list[str | None]:
-    say = Wording.of(tree).condition
-    return [None if condition is None else say(condition) for condition in tree.conditions]
+    say = Wording.of(tree).branches
+    by_parent: list[str | None] = [None]
+    for split, fallback in zip(tree.splits, tree.fallbacks, strict=True):
+        if split is not None:
+            by_parent += say(split, fallback)
+    texts = np.empty(len(tree), object)
+    texts[tree.by_parent] = by_parent
+    return texts.tolist()
 
 
 def merged_conditions(tree: Tree) -> list[Condition]:

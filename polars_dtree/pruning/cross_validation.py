@@ -12,6 +12,7 @@ import numpy as np
 from polars_dtree.growth.problem import Problem
 from polars_dtree.kernels.arrays import Floats, Ints, SmallInts
 from polars_dtree.kernels.nodes import Nodes
+from polars_dtree.kernels.routing import steps_of
 from polars_dtree.kernels.shape import add_losses
 from polars_dtree.pruning.folds import Fold, deal
 from polars_dtree.pruning.methods import CrossValidated
@@ -83,10 +84,12 @@ class HeldOutLoss:
         source = self._source.subset(fold.training_rows, fold.training_weights, workers)
         tree = problem.grow(source, workers).tree
         order, links = links_of(tree)
-        columns = np.arange(len(table.columns))
+        tested = np.unique(tree.tests["feature"][order[tree.nodes["branches"][order] > 0]])
+        columns, steps = tested.astype(np.int64), steps_of(tree, order, False)
         place_of = np.empty(len(tree.nodes), np.int32)
         place_of[order] = np.arange(len(order))
-        leaves = place_of[route_rows(tree, table.located, columns, rows, len(rows), False, workers)]
+        places = route_rows(tree, steps, table.located, columns, rows, len(rows), False, workers)
+        leaves = place_of[places]
         targets = table.target.values[rows]
         weights = (
             np.ones(len(rows)) if fold.held_out_weights is None else fold.held_out_weights[rows]

@@ -13,6 +13,7 @@ from polars_dtree.columns.tables import Table, as_frame, column, require_columns
 from polars_dtree.errors import OptionError
 from polars_dtree.model.reading import TreeFrame, read_tree
 from polars_dtree.model.tree import Tree
+from polars_dtree.model.values import at_places
 from polars_dtree.model.wording import rule_texts
 from polars_dtree.model.writing import by_class, write_tree
 from polars_dtree.scoring.router import Routed, Router
@@ -44,7 +45,7 @@ def _outputs(tree: Tree, routed: Routed, output: str) -> pl.Series:
         values, places = routed.values, routed.outcomes
         blended = by_class(tree, values) if output == "proba" else tree.predictions_for(values)
         table = blended.alias(table.name)
-    return table[pl.Series(places.view(np.uint32))]
+    return at_places(table, places)
 
 
 def route_frame(frame: pl.DataFrame, tree: Tree) -> Routed:

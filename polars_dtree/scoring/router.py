@@ -33,6 +33,7 @@ class Routed(NamedTuple):
 
 def route_rows(
     nodes: Nodes,
+    steps: routing.Steps,
     columns: Columns,
     used: Ints,
     rows: Rows,
@@ -44,8 +45,8 @@ def route_rows(
     places = np.empty(count, np.int32)
 
     def work(tasks: Tasks) -> None:
-        keys = np.empty((len(columns.first_chunk), routing.BLOCK + 8), np.int64)
-        routing.route(nodes, columns, used, rows, blends, places, keys, tasks)
+        keys = np.empty((len(columns.first_chunk) + 1, routing.KEY_ROW), np.int64)
+        routing.route(nodes, steps, columns, used, rows, blends, places, keys, tasks)
 
     workers.run(
         work, -(-count // (routing.BLOCK * routing.BLOCKS_IN_TASK)), count * _CELLS_FOR_A_ROW
@@ -60,11 +61,11 @@ class Router:
         self._tree = tree
         self._features = [tree.description.features[feature] for feature in tree.tested]
         self.names = [feature.name for feature in self._features]
-        self._node_at = np.argsort(tree.parent, kind="stable").astype(np.int32)
+        self._node_at = tree.by_parent.astype(np.int32)
         self._codes: list[dict[Value, int]] = [{} for _ in self._features]
         self._cuts: list[dict[int, Value]] = [{} for _ in self._features]  # By place in tree.tests.
         self._nodes, self._tests, self._levels = self._lay_out_nodes(), *self._lay_out_tests()
-        self._typed: dict[tuple[pl.DataType, ...], Nodes] = {}
+        self._typed: dict[tuple[pl.DataType, ...], tuple[Nodes, routing.Steps]] = {}
 
     @staticmethod
     def of(tree: Tree) -> Router:
@@ -74,7 +75,7 @@ class Router:
 
     def _lay_out_nodes(self) -> np.ndarray:
         tree, nodes = self._tree, np.zeros(len(self._tree), NODE)
-        nodes["branches"] = branches = np.bincount(tree.parent[1:], minlength=len(tree))
+        nodes["branches"] = branches = tree.branches
         nodes["first_child"] = np.cumsum(branches) - branches + 1
         nodes["surrogates"] = counts = np.array(
             [len(s.surrogates) if s else 0 for s in tree.splits]
@@ -115,7 +116,9 @@ class Router:
             return level_codes(series, self._codes[column], feature.dtype)
         return ordered_keys(series)
 
-    def _typed_nodes(self, dtypes: tuple[pl.DataType, ...], keyed: list[Keyed]) -> Nodes:
+    def _typed_nodes(
+        self, dtypes: tuple[pl.DataType, ...], keyed: list[Keyed]
+    ) -> tuple[Nodes, routing.Steps]:
         is_reusable = all(own.values is None for own in keyed)
         if is_reusable and (known := self._typed.get(dtypes)) is not None:
             return known
@@ -139,9 +142,13 @@ class Router:
             tests[len(inner) :],
             unused,
         )
+        typed = (
+            nodes,
+            routing.steps_of(nodes, np.arange(len(self._tree)), self._tree.description.blends),
+        )
         if is_reusable:
-            self._typed = {dtypes: nodes}
-        return nodes
+            self._typed = {dtypes: typed}
+        return typed
 
     def route(self, inputs: Sequence[pl.Series], height: int, workers: Workers) -> Routed:
         """Route the rows of the columns that `names` lists."""
@@ -152,10 +159,10 @@ class Router:
             return Routed(root, root, tree.values)
         cells = height * sum(map(bool, self._codes))
         keyed = workers.map(lambda pair: self._keyed(*pair), list(enumerate(inputs)), cells)
-        nodes = self._typed_nodes(tuple(series.dtype for series in inputs), keyed)
+        nodes, steps = self._typed_nodes(tuple(series.dtype for series in inputs), keyed)
         columns, blends = locate(keyed), tree.description.blends
         places = route_rows(
-            nodes, columns, np.arange(len(keyed)), ALL_ROWS, height, blends, workers
+            nodes, steps, columns, np.arange(len(keyed)), ALL_ROWS, height, blends, workers
         )
         stopped = np.flatnonzero(self._nodes["branches"][places]) if blends else ALL_ROWS
         if not len(stopped):

@@ -15,11 +15,11 @@ from polars_dtree.kernels.gather import new_slicer, refine_in_memory
 from polars_dtree.kernels.histograms import Binned
 from polars_dtree.kernels.members import members_of, summarise_root
 from polars_dtree.kernels.refine import new_refiner
-from polars_dtree.kernels.subtrees import Table
+from polars_dtree.kernels.sorted_nodes import Table
 from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.sources import binning, subtrees
 from polars_dtree.sources.binned_rows import BinnedRows, tighten_cuts
-from polars_dtree.sources.source import GrowFrom, Growth, sizes_of
+from polars_dtree.sources.source import GrowFrom, Growth, line_up, sizes_of
 from polars_dtree.workers import Workers
 
 
@@ -89,10 +89,7 @@ class MemorySource:
     def resume(self, growth: Growth, indices: Ints, rows: Rows) -> None:
         """Take over some open nodes. `rows` has the members of each in turn."""
         self._members = members_of(self.table.target.values, self.weights, rows)
-        nodes = growth.tree.nodes
-        sizes = sizes_of(nodes[indices])
-        nodes["end"][indices] = np.cumsum(sizes)
-        nodes["start"][indices] = nodes["end"][indices] - sizes
+        line_up(growth.tree.nodes, indices)
 
     def is_small(self, growth: Growth, nodes: Records) -> Flags:
         return subtrees.is_quicker_sorted(growth.rules, nodes, self.table.features, self.table.size)

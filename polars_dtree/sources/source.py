@@ -75,6 +75,13 @@ def sizes_of(nodes: Records) -> Ints:
     return nodes["end"] - nodes["start"]
 
 
+def line_up(nodes: Records, indices: Ints) -> None:
+    """Give these nodes ranges of members that follow one another from 0."""
+    sizes = sizes_of(nodes[indices])
+    nodes["end"][indices] = np.cumsum(sizes)
+    nodes["start"][indices] = nodes["end"][indices] - sizes
+
+
 GrowFrom = Callable[["Source", Ints], None]
 
 
