@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_dtree.checks import amount
+from polars_dtree.columns.doubts import doubt_features, doubt_target
 from polars_dtree.columns.tables import (
     Column,
     Frame,
@@ -36,9 +37,14 @@ from polars_dtree.columns.training import (
 from polars_dtree.errors import DataError, OptionError
 from polars_dtree.growth.problem import Problem
 from polars_dtree.kernels.arrays import Floats, Rows
+from polars_dtree.kernels.rules import MOMENTS
 from polars_dtree.model.values import Value, typed
 from polars_dtree.options import ClassWeight, Options, Weighing, weigh
+from polars_dtree.sources.binning import quantiles_for
 from polars_dtree.workers import Workers
+
+# Of one node, at 8 bytes each. A few nodes' histograms are alive at once.
+MAX_HISTOGRAM_CELLS = 100_000_000
 
 
 def collect(
@@ -66,6 +72,7 @@ class Job(NamedTuple):
     weight: Column | None
     class_weight: ClassWeight | None
     options: Options
+    is_refit: bool = False  # Its fit has already warned of the table.
 
     @property
     def roles(self) -> dict[str, Column]:
@@ -81,7 +88,8 @@ def prepare(
     options: Options,
     workers: Workers,
 ) -> Problem:
-    job = Job(target, features, weight, class_weight, options)
+    """The problem of a call that takes a fitted tree back to its table."""
+    job = Job(target, features, weight, class_weight, options, is_refit=True)
     roles = [values_of(frame, given, what) for what, given in job.roles.items()]
     return prepare_values(job, frame, roles, workers)
 
@@ -113,8 +121,11 @@ def usable_rows(roles: list[pl.Series]) -> tuple[pl.Series, Floats | None, Rows 
 
 def settle(options: Options, targets: pl.Series, rows: Rows | None) -> tuple[Options, Target]:
     """The options and the encoded target. Only the target's distinct values matter here."""
+    is_inferred = options.stated_task is None
     options = options.settled(_task(targets if rows is None else targets.gather(rows), options))
     encoded = read_target(targets, rows, options.task)
+    if is_inferred:
+        doubt_target(targets, encoded)
     if options.criterion == "poisson":
         _require_counts(encoded.values if rows is None else encoded.values[rows], targets.name)
     return options, encoded
@@ -128,6 +139,9 @@ def pose(
     class_counts: Callable[[], Floats],
 ) -> Problem:
     _require_enums(table.columns, job.options.ordered)
+    _require_small_histograms(table)
+    if not job.is_refit:
+        doubt_features(table.columns, roles[0].name)
     dtype = roles[0].dtype
     class_weights = _class_weights(job.class_weight, table.target.classes, dtype, class_counts)
     weight = None if job.weight is None else role_of(job.weight, roles[1])
@@ -149,6 +163,23 @@ def _require_counts(values: np.ndarray, name: str) -> None:
             f'criterion="poisson" is for counts and rates, and the target {name!r} has negative '
             'values. Use criterion="squared_error"'
         )
+
+
+def _require_small_histograms(table: TrainingTable) -> None:
+    """A histogram has a cell for each class in each level or bin of each feature."""
+    classes, bins = len(table.target.classes), quantiles_for(table.size)
+    cells = sum(own.levels or bins for own in table.columns) * (classes or MOMENTS)
+    if cells <= MAX_HISTOGRAM_CELLS:
+        return
+    widest = max(table.columns, key=lambda own: own.levels)
+    cause, mend = f"{len(table.columns):,} features", "Choose fewer with features="
+    if widest.levels > bins:
+        cause = f"the features (column {widest.name!r} has {widest.levels:,} levels)"
+        mend = f"Leave it out with drop({widest.name!r}), or group its rare levels"
+    raise DataError(
+        f"{cause} and {f'{classes} classes' if classes else 'a numeric target'} need histograms "
+        f"of {cells:,} cells, and the limit is {MAX_HISTOGRAM_CELLS:,}. {mend}"
+    )
 
 
 def _require_enums(features: list[TrainingColumn], ordered: tuple[str, ...]) -> None:

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
+from polars_dtree.columns.foreign import from_foreign
+from polars_dtree.columns.names import why_absent
 from polars_dtree.errors import DataError, DataTypeError, OptionError, StorageError
 from polars_dtree.model.description import Role
+from polars_dtree.model.reading import ArrowStream
 from polars_dtree.model.values import is_supported
-
-
-class ArrowStream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
-
 
 Frame = pl.DataFrame | pl.LazyFrame
 Table = Frame | ArrowStream
@@ -27,6 +24,7 @@ Columns = str | pl.Expr | Sequence[str | pl.Expr]
 Schema = Mapping[str, pl.DataType]
 
 BATCH_ROWS = 250_000
+MAX_FEATURES = 100_000
 
 
 def as_frame(table: Table) -> Frame:
@@ -34,7 +32,7 @@ def as_frame(table: Table) -> Frame:
         return table
     if hasattr(table, "__arrow_c_stream__") and not isinstance(table, pl.Series):
         with suppress(pl.exceptions.SchemaError):  # The stream is of one column.
-            return pl.DataFrame(table)
+            return from_foreign(table)
     raise DataTypeError(
         "the data must be a Polars frame or a table with an Arrow stream (PyArrow, pandas, "
         f"DuckDB), not {type(table).__name__}. Try pl.DataFrame(data)"
@@ -56,12 +54,16 @@ def column(name: str) -> pl.Expr:
 def require_columns(names: Iterable[str], present: Collection[str], purpose: str) -> None:
     for name in names:
         if name not in present:
-            close = difflib.get_close_matches(name, present, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"It has {list(present)[:20]}"
+            hint = why_absent(name, present)
             raise DataError(f"the table has no column {name!r} {purpose}. {hint}")
 
 
 def require_supported(name: str, dtype: pl.DataType) -> None:
+    if isinstance(dtype, pl.Object):
+        raise DataTypeError(
+            f"column {name!r} holds Python objects of no one type, which a tree cannot use. Leave "
+            "it out, or convert it: in pandas, with astype(str) or pd.to_numeric"
+        )
     if not is_supported(dtype):
         raise DataTypeError(
             f"column {name!r} is {dtype}, which a tree cannot use. Leave it out, or derive "
@@ -74,6 +76,7 @@ def columns_read(given: Column, schema: Schema, what: str) -> list[str]:
     if not isinstance(given, (str, pl.Expr)):
         raise OptionError(
             f"{what} must be a column name or an expression, not {type(given).__name__}"
+            + (f". Names are text: pass {str(given)!r}" if str(given) in schema else "")
         )
     names = [given] if isinstance(given, str) else given.meta.root_names()
     require_columns(names, schema, f"for the {what}")
@@ -176,6 +179,11 @@ def feature_names(
         raise OptionError(f"the target {target!r} cannot be one of the features")
     if not names:
         raise DataError("there are no features: the table needs a column beside the target")
+    if len(names) > MAX_FEATURES:
+        raise DataError(
+            f"there are {len(names):,} features, and the limit is {MAX_FEATURES:,}. Choose some "
+            "with features=; if each column is really a row, transpose the table"
+        )
     for name in names:
         require_supported(name, schema[name])
     return names

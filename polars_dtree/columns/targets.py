@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from polars_dtree.columns.keyed import coded
+from polars_dtree.columns.misread import conversion_of
 from polars_dtree.columns.tables import require_supported
 from polars_dtree.errors import DataError, DataTypeError, OptionError, warn
 from polars_dtree.kernels.arrays import Floats, Rows
@@ -34,12 +35,13 @@ def without_nan(series: pl.Series) -> pl.Series:
 
 def read_weights(series: pl.Series) -> Floats:
     if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
-        raise DataTypeError(f"the weight {series.name!r} is {series.dtype}; cast it to a number")
+        mend = conversion_of(series, "Cast it to a number, for example with cast(pl.Float64)")
+        raise DataTypeError(f"the weight {series.name!r} is {series.dtype}. {mend}")
     weights = series.cast(pl.Float64).to_numpy()
     if unusable := np.count_nonzero(~((weights >= 0) & (weights <= MAX_WEIGHT))):
         raise DataError(
             f"the weight {series.name!r} is negative, null or above {MAX_WEIGHT:g} in {unusable} "
-            "rows. Filter them out, or give them a weight of 0"
+            "rows. Filter them out, or give them a weight of 0, as fill_null(0) does for nulls"
         )
     return weights
 
@@ -100,9 +102,9 @@ def _has_two_neighbouring_values(target: pl.Series) -> bool:
 def read_numbers(target: pl.Series) -> Floats:
     """A numeric target, with 0 where it is missing."""
     if not (target.dtype.is_numeric() or target.dtype == pl.Boolean):
+        mend = conversion_of(target, "Cast it with cast(pl.Float64), or treat it as classes")
         raise DataTypeError(
-            f"regression needs a numeric target, and {target.name!r} is {target.dtype}. Cast it, "
-            "for example with cast(pl.Float64), or treat it as classes"
+            f"regression needs a numeric target, and {target.name!r} is {target.dtype}. {mend}"
         )
     target = target.cast(pl.Float64)
     values = (target.fill_null(0) if target.has_nulls() else target).to_numpy()
@@ -123,19 +125,21 @@ def read_target(target: pl.Series, rows: Rows | None, task: str) -> Target:
         low: int = target.min()  # type: ignore[assignment]
         if abs(low) < 2**62 and target.dtype not in (pl.Int128, pl.UInt128):
             return Target((target.to_numpy() != low).view(np.uint8), (low, low + 1))
-    if len(target) > _GLANCE and rows is None:
-        require_few_classes(target.head(_GLANCE).n_unique(), target.name)
+    if len(target) > _GLANCE:
+        glance = target.head(_GLANCE) if rows is None else target.gather(rows[:_GLANCE])
+        _require_few_classes(glance.n_unique(), glance)
     chunks, classes = coded(target, rows)
     assert classes is not None
-    require_few_classes(len(classes), target.name)
+    _require_few_classes(len(classes), target)
     places = pa.chunked_array(chunks)
     places = places.fill_null(0) if places.null_count else places
     return Target(places.to_numpy(), tuple(classes.to_list()))
 
 
-def require_few_classes(count: int, name: str) -> None:
+def _require_few_classes(count: int, target: pl.Series) -> None:
     if count > MAX_CLASSES:
+        mend = "If it holds amounts, use cast(pl.Float64); otherwise group its rare classes"
         raise DataError(
-            f"the target {name!r} has more than {MAX_CLASSES} classes, which is the limit. If it "
-            "holds amounts, cast it with cast(pl.Float64); otherwise group its rare classes"
+            f"the target {target.name!r} has more than {MAX_CLASSES} classes, which is the limit. "
+            + conversion_of(target.head(_GLANCE), mend)
         )

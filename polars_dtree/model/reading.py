@@ -8,7 +8,8 @@ from __future__ import annotations
 import json
 import threading
 from collections import OrderedDict
-from typing import Any
+from contextlib import suppress
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,12 @@ from polars_dtree.model.values import Value, dtype_from_json, is_supported, is_t
 from polars_dtree.model.wording import Wording
 from polars_dtree.model.writing import FORMAT_VERSION
 
-TreeFrame = pl.DataFrame | pl.LazyFrame
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+TreeFrame = pl.DataFrame | pl.LazyFrame | ArrowStream
 
 _COLUMNS = (
     *("node", "parent", "depth", "is_leaf", "condition", "feature", "n", "prediction"),
@@ -41,13 +47,8 @@ _recent_lock = threading.Lock()
 
 def read_tree(frame: TreeFrame) -> Tree:
     """The tree in a frame. The last few are remembered, as scoring one row costs far less."""
-    if isinstance(frame, pl.LazyFrame):
-        _require_columns(frame.collect_schema().names())
-        frame = frame.collect()
     if not isinstance(frame, pl.DataFrame):
-        raise InvalidTreeError(
-            f"a tree is the DataFrame that fit returns, not {type(frame).__name__}"
-        )
+        frame = _loaded(frame)
     copy, tree = _recent.get(id(frame), (None, None))
     if copy is not None and tree is not None and _is_unchanged(frame, copy):
         return tree
@@ -63,6 +64,16 @@ def read_tree(frame: TreeFrame) -> Tree:
         if len(_recent) > _REMEMBERED:
             _recent.popitem(last=False)
     return tree
+
+
+def _loaded(table: pl.LazyFrame | ArrowStream) -> pl.DataFrame:
+    if isinstance(table, pl.LazyFrame):
+        _require_columns(table.collect_schema().names())
+        return table.collect()
+    if hasattr(table, "__arrow_c_stream__"):
+        with suppress(*_DAMAGE):
+            return pl.DataFrame(table)
+    raise InvalidTreeError(f"a tree is the DataFrame that fit returns, not {type(table).__name__}")
 
 
 def _is_unchanged(frame: pl.DataFrame, copy: pl.DataFrame) -> bool:
@@ -126,7 +137,8 @@ def _refuse_newer_format(models: pl.Series) -> None:
 
 
 def _integers(column: pl.Series) -> Ints:
-    _require(column.dtype.is_integer() and not column.has_nulls(), f"{column.name} is not integers")
+    """pandas makes floats of a column with a null, such as `parent`."""
+    _require(_floats(column).round() == _floats(column), f"{column.name} is not integers")
     return column.cast(pl.Int64).to_numpy(writable=True)
 
 

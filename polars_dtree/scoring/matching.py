@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
 import polars as pl
 
 from polars_dtree.columns.keyed import Keyed, dictionary_of, recoded
-from polars_dtree.errors import DataTypeError
+from polars_dtree.columns.misread import conversion_of
+from polars_dtree.errors import DataTypeError, warn
 from polars_dtree.kernels.arrays import Ints
 from polars_dtree.kernels.keys import LAST_KEY, keys_of_floats
 from polars_dtree.model.values import Value, family, is_text, step
 
+_LABELS_COMPARED = 100
 _MENDS = {
     "a number": "cast(pl.Float64)",
-    "text": "cast(pl.String)",
-    "a Boolean": "cast(pl.Boolean)",
+    "text": "cast(pl.String), or with read_csv's schema_overrides, which keeps leading zeros",
+    "a Boolean": "cast(pl.Boolean) for numbers, or is_in([...]) for text",
     "a Date": "str.to_date() or dt.date()",
 }
 
@@ -31,9 +33,10 @@ def comparable(series: pl.Series, fitted: pl.DataType) -> pl.Series:
     if series.null_count() == len(series):
         return pl.Series(series.name, dtype=fitted).clear(len(series))
     mend = _MENDS.get(family(fitted), "cast, str.to_datetime or dt.replace_time_zone")
+    mend = f"Convert it first, for example with {mend}"
     raise DataTypeError(
         f"column {series.name!r} is {series.dtype}, but it was {family(fitted)} when the tree was "
-        f"fitted. Convert it first, for example with {mend}"
+        f"fitted. {conversion_of(series, mend)}"
     )
 
 
@@ -52,7 +55,21 @@ def level_codes(series: pl.Series, codes: Mapping[Value, int], fitted: pl.DataTy
     if dtype != fitted and not is_text(dtype):
         codes = {_exact(label, fitted, dtype): code for label, code in codes.items()}
         labels = [_exact(label, dtype, fitted) for label in labels]
+    elif is_text(dtype) and codes.keys().isdisjoint(labels):
+        _doubt_spelling(series.name, labels, codes)
     return recoded(keyed, [codes.get(label, unknown) for label in labels], None)
+
+
+def _doubt_spelling(name: str, labels: list[str], known: Collection[str]) -> None:
+    """Every label is new, so every row will follow the heaviest branch."""
+    looks = {level.strip().casefold(): level for level in known}
+    for label in labels[:_LABELS_COMPARED]:
+        if level := looks.get(label.strip().casefold()):
+            warn(
+                f"column {name!r} has none of the levels that the tree tests: it has {label!r} "
+                f"where the tree has {level!r}. Mend it with str.strip_chars() or replace"
+            )
+            return
 
 
 def cut_keys(
