@@ -62,10 +62,13 @@ def install(tmp_path):
     return Install(tmp_path)
 
 
-def test_two_processes_starting_together_leave_a_sound_cache(install):
-    processes = [install.start(), install.start()]
-    assert [install.run(process)[0] for process in processes] == [2, 2]
-    assert install.run() == (2, 0)
+def test_processes_starting_together_on_a_cold_or_emptied_cache_leave_it_sound(install):
+    for _ in ("cold", "emptied"):
+        processes = [install.start() for _ in range(3)]
+        assert [install.run(process)[0] for process in processes] == [2, 2, 2]
+        assert install.run() == (2, 0)
+        for file in install.kernels.rglob("*.nb?"):
+            file.write_bytes(b"")
 
 
 def test_an_edit_to_another_file_is_not_missed(install):
@@ -84,8 +87,10 @@ def test_truncated_files_are_repaired(install):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="HOME does not move the user's cache there")
-def test_no_writable_folder(install):
+def test_a_read_only_install_caches_at_home_or_else_not_at_all(install):
     # A file in a folder's place stops even the superuser.
     (install.kernels / "__pycache__").touch()
+    assert [install.run(), install.run()] == [(2, 1), (2, 0)]
+    shutil.rmtree(install.folder / "home")
     (install.folder / "home").touch()
     assert install.run() == (2, 1)

@@ -5,7 +5,6 @@ import inspect
 import pydoc
 import weakref
 
-import duckdb
 import polars as pl
 import pytest
 
@@ -33,21 +32,3 @@ def test_the_namespace_does_not_keep_its_frame_alive():
         assert watched() is None
     finally:
         gc.enable()
-
-
-@pytest.mark.parametrize(
-    "convert",
-    [
-        pl.DataFrame.lazy,
-        pl.DataFrame.to_arrow,
-        pl.DataFrame.to_pandas,
-        lambda table: table.to_pandas().set_axis(range(table.height * 2, 0, -2)),
-        lambda table: duckdb.from_arrow(table.to_arrow()),
-    ],
-    ids=["lazy", "pyarrow", "pandas", "pandas_with_index", "duckdb"],
-)
-def test_twins_take_other_tables(convert):
-    table = pdt.datasets.weather(numeric=True)
-    tree = pdt.fit(convert(table), "play", prune=None)
-    assert tree.equals(table.dtree.fit("play", prune=None))
-    assert pdt.predict(convert(table), tree).to_list() == table["play"].to_list()

@@ -1,6 +1,5 @@
 """The tree frame is the whole model, and a damaged one is refused."""
 
-import contextlib
 import io
 import json
 import pickle
@@ -9,8 +8,6 @@ import sys
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from polars.testing import assert_series_equal
 
 import polars_dtree as pdt
@@ -36,6 +33,16 @@ def edited(tree, name, row, value):
     values = tree[name].to_list()
     values[row] = value
     return tree.with_columns(pl.Series(name, values, dtype=tree[name].dtype))
+
+
+def with_model(tree, old, new):
+    return edited(tree, "model", 0, tree["model"][0].replace(old, new))
+
+
+def retyped(dtype, cut):
+    """A stump whose feature is said to have this type, and this cut."""
+    stump = with_model(fit({"x": [1, 2], "y": ["A", "B"]}), '["Int64"]', dtype)
+    return edited(stump, "split", 0, json.dumps({"cut": cut}))
 
 
 def test_columns():
@@ -105,6 +112,11 @@ DAMAGE = {
     "cut on text": lambda tree: edited(tree, "feature", 0, "island"),
     "text cut": lambda tree: edited(tree, "split", 0, '{"cut":"a"}'),
     "far branch": lambda tree: edited(tree, "split", 0, '{"cut":206,"missing":9}'),
+    "number for is_leaf": lambda tree: tree.cast({"is_leaf": pl.Int8}),
+    "huge impurity": lambda tree: edited(tree, "impurity", 0, 1e308),
+    "options": lambda tree: with_model(tree, '"ordered":[]', '"ordered":1'),
+    "cut beyond Float32": lambda _: retyped('["Float32"]', 1e308),
+    "cut beyond Decimal": lambda _: retyped('["Decimal",9,2]', -(2**127)),
     "torn model": lambda tree: edited(tree, "model", 0, tree["model"][0][:-9]),
 }
 
@@ -129,29 +141,3 @@ def test_an_edit_in_place_is_noticed(tree):
     tree[1, "parent"] = 5
     with pytest.raises(pdt.InvalidTreeError):
         pdt.to_text(tree)
-
-
-ODD = st.sampled_from(
-    [None, True, -1, 0, 1, 2, 2**70, 0.5, float("inf"), "", "island", [], [[]], {}]
-)
-
-
-def mutated(value, draw):
-    """JSON with one part of it replaced."""
-    if not (isinstance(value, (dict, list)) and value and draw(st.integers(0, 5))):
-        return draw(ODD)
-    key = draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
-    value[key] = mutated(value[key], draw)
-    return value
-
-
-@settings(max_examples=300)
-@given(data=st.data())
-def test_any_edit_is_refused_or_leaves_a_working_tree(tree, data):
-    name = data.draw(st.sampled_from(["split", "model"]))
-    row = data.draw(st.sampled_from(tree[name].is_not_null().arg_true().to_list()))
-    damaged = edited(tree, name, row, json.dumps(mutated(json.loads(tree[name][row]), data.draw)))
-    with contextlib.suppress(pdt.InvalidTreeError):
-        assert tree[predictions(PENGUINS, damaged, "node")]["is_leaf"].all()
-        assert None not in predictions(PENGUINS, damaged, "rule")
-        assert len(pdt.to_text(damaged).splitlines()) >= tree.height

@@ -31,7 +31,8 @@ def as_frame(table: Table) -> Frame:
     if isinstance(table, (pl.DataFrame, pl.LazyFrame)):
         return table
     if hasattr(table, "__arrow_c_stream__") and not isinstance(table, pl.Series):
-        with suppress(pl.exceptions.SchemaError):  # The stream is of one column.
+        # A stream of one column is not a table.
+        with suppress(pl.exceptions.SchemaError, pl.exceptions.InvalidOperationError):
             return from_foreign(table)
     raise DataTypeError(
         "the data must be a Polars frame or a table with an Arrow stream (PyArrow, pandas, "
@@ -244,4 +245,6 @@ def explained_failures(table: str) -> Iterator[None]:
     except OSError as error:
         raise StorageError(f"{table} could not be read: {error}") from error
     except pl.exceptions.PolarsError as error:
-        raise DataError(f"the query for {table} failed: {error}") from error
+        raise DataError(
+            f"the query for {table} failed, or an expression for the target or weight did: {error}"
+        ) from error

@@ -18,7 +18,7 @@ from polars_dtree.errors import DTreeError, InvalidTreeError
 from polars_dtree.model.conditions import Split, Surrogate
 from polars_dtree.model.description import Description, Feature, Role
 from polars_dtree.model.tree import Floats, Ints, Tree
-from polars_dtree.model.values import Value, dtype_from_json, is_supported, is_text
+from polars_dtree.model.values import Value, dtype_from_json, is_single, is_supported, is_text
 from polars_dtree.model.wording import Wording
 from polars_dtree.model.writing import FORMAT_VERSION
 
@@ -33,10 +33,12 @@ _COLUMNS = (
     *("node", "parent", "depth", "is_leaf", "condition", "feature", "n", "prediction"),
     *("impurity", "gain", "split", "model"),
 )
+_MAX_IMPURITY = 1e250
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _MISSING_RULES = ("learn", "fractional", "branch", "surrogate")
 # Anything that a damaged frame can make the readers below raise.
 _DAMAGE = (
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError),
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
 )
 
@@ -168,12 +170,14 @@ def _require_consistent(tree: Tree, frame: pl.DataFrame) -> None:
     branches = [0 if split is None else split.branches for split in tree.splits]
     children = np.bincount(tree.parent[1:], minlength=len(tree))
     _require(children == branches, "a split's branches are missing. To cut it back, use prune")
-    _require(frame["is_leaf"].equals(pl.Series(tree.is_leaf)), "is_leaf does not match the splits")
+    is_marked = frame["is_leaf"].equals(pl.Series(tree.is_leaf), check_dtypes=True)
+    _require(is_marked, "is_leaf does not match the splits")
     inner = ~tree.is_leaf
     below = np.bincount(tree.parent[1:], tree.n[1:], len(tree))
     _require(tree.n[0] > 0 and (tree.n[inner] > 0).all(), "a split has no weight")
     _require(np.isclose(below[inner], tree.n[inner], 1e-6, 0), "children's n do not sum to n")
     _require(np.isfinite(tree.mean), "a prediction is null or infinite")
+    _require(tree.impurity < _MAX_IMPURITY, "an impurity is beyond that of any target")
     _require(np.isfinite(tree.gain) == inner, "gain is not given for exactly the splits")
     has_levels = {
         (test.feature, test.levels is None) for test in tree.tests if test[1:3] != (None, None)
@@ -194,9 +198,8 @@ def _description(model: dict[str, Any], dtype: pl.DataType) -> Description:
     _require(len(set(classes)) == len(classes) == len(weights), "its classes are damaged")
     _require(all(_is_value(label, dtype) for label in classes), f"its classes are not {dtype}")
     _require(all(0 <= weight < np.inf for weight in weights), "its class weights are damaged")
-    _require(
-        model["options"]["missing"] in _MISSING_RULES, "its rule for missing values is unknown"
-    )
+    options = model["options"] | {"ordered": [*map(_text, model["options"]["ordered"])]}
+    _require(options["missing"] in _MISSING_RULES, "its rule for missing values is unknown")
     return Description(
         features,
         _role(model["target"]),
@@ -204,7 +207,7 @@ def _description(model: dict[str, Any], dtype: pl.DataType) -> Description:
         dtype if classes else pl.Float64(),
         classes,
         weights,
-        model["options"],
+        options,
         tuple(map(_text, model["set_aside"])),
     )
 
@@ -222,7 +225,8 @@ def _is_value(value: Value, dtype: pl.DataType) -> bool:
     if is_text(dtype):
         return isinstance(value, str) and _text(value) == value
     if dtype.is_float():
-        return isinstance(value, float) and value == value
+        largest = _LARGEST_SINGLE if is_single(dtype) else np.inf
+        return isinstance(value, float) and (abs(value) <= largest or abs(value) == np.inf)
     if isinstance(dtype, pl.Boolean):
         return isinstance(value, bool)
     return type(value) is int and abs(value) < 2**128
