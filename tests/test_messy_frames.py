@@ -162,6 +162,10 @@ def test_a_second_copy_of_the_target(header):
     assert mended(table, warning_of(fit, table)).columns == ["x", "y"]
 
 
+def test_numbered_names_are_not_copies():
+    assert pdt.fit(pl.DataFrame({"q.1": [1, 2], "q.2": ["A", "B"]}), "q.2", prune=None).height == 3
+
+
 @pytest.mark.parametrize("name", ["Age", " age", "a\u200bge", "ａｇｅ", "age\xa0"], ids=ascii)
 def test_a_name_that_only_looks_right(name):
     table = pl.DataFrame({"age": [1, 2], "y": ["A", "B"]})

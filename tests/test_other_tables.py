@@ -38,6 +38,7 @@ CALLS = {
     "gains": lambda data, _: pdt.gains(data, "species"),
     "predict": lambda data, tree: pdt.predict(data, tree).to_frame(),
     "score": pdt.score,
+    "evaluate": pdt.evaluate,
     "pruning_path": pdt.pruning_path,
     "candidates": lambda data, tree: pdt.candidates(data, tree, 1),
     "rows": lambda data, tree: pdt.rows(data, tree, 1),
@@ -119,3 +120,8 @@ def test_a_column_of_mixed_objects_matters_only_if_it_is_used():
 def test_repeated_names(table):
     with pytest.raises(pdt.DataError, match="names must differ"):
         pdt.fit(table, "y")
+
+
+def test_a_type_that_polars_lacks():
+    with pytest.raises(pdt.DataTypeError, match="interval"):
+        pdt.fit(duckdb.sql("select interval 1 month as x, 'A' as y"), "y")

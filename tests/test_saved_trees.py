@@ -88,11 +88,14 @@ def check_refused_or_sound(tree):
     assert pdt.importance(tree)["importance"].is_finite().all()
     assert pdt.to_text(pdt.prune(tree, leaves=2))
     assert pdt.to_dot(tree).startswith("digraph")
+    assert pdt.rules(tree).height == tree["is_leaf"].sum()
     try:
         leaves = tree.filter("is_leaf")["node"]
         assert set(pdt.predict(TABLE, tree, output="node")) <= set(leaves)
         assert not pdt.predict(TABLE, tree, output="rule").has_nulls()
         assert not pdt.predict(TABLE, tree).has_nulls()
+        assert pdt.to_sql(tree)
+        pdt.to_expr(tree)
         pdt.score(LABELLED, tree)
         pdt.candidates(LABELLED, tree, 0)
     except (pdt.DataError, pdt.DataTypeError, pdt.OptionError):

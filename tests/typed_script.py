@@ -21,6 +21,7 @@ def right(table: pl.DataFrame) -> None:
     bits: float = pdt.entropy(lazy, "y", given="a")
     text: str = pdt.to_text(pdt.collapse(tree, 1))
     pdt.gains(table, "y").join(pdt.importance(tree), "feature").with_columns(text, bits=bits)
+    pdt.rules(tree).with_columns(pdt.to_expr(tree), sql=pl.lit(pdt.to_sql(tree)))
     pdt.plot(tree).save("tree.svg")
 
 

@@ -42,7 +42,7 @@ def doubt_features(columns: Sequence[TrainingColumn], target: str) -> None:
             f"every feature is null in every row, so the tree is one leaf: {_names(columns)}. See "
             "null_count(); a cast or a join that matched nothing may have emptied them"
         )
-    copies = [own for own in columns if _bare(own.name) == _bare(target) and own.name != target]
+    copies = [own for own in columns if _repeats(own.name, target)]
     if copies:
         warn(
             f"the features {_names(copies)} are named like a second copy of the target {target!r}. "
@@ -75,8 +75,8 @@ def _is_empty(column: TrainingColumn) -> bool:
     return column.dtype == pl.Null or (column.has_levels and not column.levels)
 
 
-def _bare(name: str) -> str:
-    return _REPEAT_MARK.sub("", name).strip()
+def _repeats(name: str, target: str) -> bool:
+    return name != target and _REPEAT_MARK.sub("", name).strip() == target.strip()
 
 
 def _names(columns: Sequence[TrainingColumn]) -> list[str]:

@@ -9,7 +9,7 @@ import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
 
-from polars_dtree.errors import DataError
+from polars_dtree.errors import DataError, DataTypeError
 from polars_dtree.model.values import is_supported
 
 # PyArrow keeps an unnamed pandas index in such columns.
@@ -23,6 +23,10 @@ def from_foreign(table: Any) -> pl.DataFrame:
         return pl.DataFrame(table).drop(_STORED_INDEX)
     except pl.exceptions.DuplicateError as error:
         raise DataError(f"the table's column names must differ: {error}. Rename one") from error
+    except pl.exceptions.ComputeError as error:
+        raise DataTypeError(
+            f"the table has a column that Polars cannot hold. Cast it or leave it out: {error}"
+        ) from error
 
 
 def _from_pandas(table: Any) -> pl.DataFrame:

@@ -127,7 +127,7 @@ def misread(name: str, levels: pl.Series) -> Misread | None:
 
 def conversion_of(series: pl.Series, otherwise: str) -> str:
     """For an error message: how to make numbers or dates of this column."""
-    if series.dtype not in (pl.String, pl.Categorical):
+    if series.dtype != pl.String:
         return otherwise
-    found = misread(series.name, series.drop_nulls().unique().cast(pl.String).sort())
+    found = misread(series.name, series.drop_nulls().unique().sort())
     return otherwise if found is None else f"It {found.cause}. {found.mend}"

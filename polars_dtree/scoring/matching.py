@@ -6,6 +6,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,7 @@ from polars_dtree.kernels.arrays import Ints
 from polars_dtree.kernels.keys import LAST_KEY, keys_of_floats
 from polars_dtree.model.values import Value, family, is_text, step
 
-_LABELS_COMPARED = 100
+_LEVELS_COMPARED = 100
 _MENDS = {
     "a number": "cast(pl.Float64)",
     "text": "cast(pl.String), or with read_csv's schema_overrides, which keeps leading zeros",
@@ -62,8 +63,8 @@ def level_codes(series: pl.Series, codes: Mapping[Value, int], fitted: pl.DataTy
 
 def _doubt_spelling(name: str, labels: list[str], known: Collection[str]) -> None:
     """Every label is new, so every row will follow the heaviest branch."""
-    looks = {level.strip().casefold(): level for level in known}
-    for label in labels[:_LABELS_COMPARED]:
+    looks = {level.strip().casefold(): level for level in islice(known, _LEVELS_COMPARED)}
+    for label in labels:
         if level := looks.get(label.strip().casefold()):
             warn(
                 f"column {name!r} has none of the levels that the tree tests: it has {label!r} "
