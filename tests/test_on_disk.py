@@ -91,7 +91,7 @@ def test_id3():
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 def test_the_default_fit(criterion, sampled, monkeypatch):
     if sampled:
-        monkeypatch.setattr(default, "SAMPLE_ROWS", 2000)
+        monkeypatch.setattr(default, "_SAMPLE_ROWS", 2000)
     table = random_table(3, 5000, KINDS, criterion, 2, 0.05).with_row_index("id")
     with pytest.warns(pdt.DTreeWarning, match="id"):
         trees = [grow(table, prune="auto") for grow in (fit_on_disk, fit)]

@@ -39,8 +39,7 @@ def may_split(rules: Record, node: Record) -> bool:
 
 @inline
 def least_gain(rules: Record, node: Record) -> float:
-    least = np.maximum(rules["min_gain"] * node["steered"], rules["min_total_gain"])
-    return np.maximum(least, rules["weak_gain"] * (node["weak_splits"] >= rules["patience"]))
+    return np.maximum(rules["min_gain"] * node["steered"], rules["min_total_gain"])
 
 
 @inline
@@ -139,14 +138,14 @@ def record_level_split(
     if rules.multiway:
         has_missing_branch = test.missing != UNROUTED
         test.shape, test.missing = EACH_LEVEL, levels if has_missing_branch else UNROUTED
-        return add_children(tree, rules, index, levels + has_missing_branch)
+        return add_children(tree, index, levels + has_missing_branch)
     # The first level takes the first branch, however the search happened to order them.
     flip = space.table[BRANCH, present[0]]
     if 0 <= test.missing <= 1:
         test.missing ^= flip
-    return set_level_sets(tree, test, space, present, flip) and add_two_or_three(tree, rules, index)
+    return set_level_sets(tree, test, space, present, flip) and add_two_or_three(tree, index)
 
 
 @inline
-def add_two_or_three(tree: Nodes, rules: Record, index: int) -> bool:
-    return add_children(tree, rules, index, max(2, whole(tree.tests[index].missing) + 1))
+def add_two_or_three(tree: Nodes, index: int) -> bool:
+    return add_children(tree, index, max(2, whole(tree.tests[index].missing) + 1))

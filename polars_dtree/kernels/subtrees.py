@@ -222,7 +222,7 @@ def _record_split(
     best = space.candidates[feature]
     set_cut(tree.tests[index], feature, best.cut, best.missing, best.gain)
     if not level_count:
-        return add_two_or_three(tree, rules, index)
+        return add_two_or_three(tree, index)
     reset(best, NO_GAIN)
     entries = _entries_of(space, tree.nodes[index], feature)
     present = _search_level_order(scanner, rules, space, levels, entries, best)

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from polars_dtree.columns.keyed import Keyed, locate, read_key_table
 from polars_dtree.kernels.arrays import (
-    Bytes,
     Floats,
     Ints,
     Record,
@@ -20,7 +19,7 @@ from polars_dtree.kernels.arrays import (
     aligned_floats,
     ranges,
 )
-from polars_dtree.kernels.bins import MAX_BINS, Bins
+from polars_dtree.kernels.bins import MAX_BINS, Bins, Codes, new_codes
 from polars_dtree.kernels.gather import new_picks
 from polars_dtree.kernels.histograms import Binned
 from polars_dtree.kernels.keys import Columns
@@ -57,15 +56,16 @@ class Shard:
     chunks: list[list[pa.Array]]
     targets: np.ndarray
     weights: Floats | None
-    codes: Bytes = field(default_factory=lambda: np.empty(0, np.uint8))
+    codes: Codes = field(default_factory=lambda: new_codes(0, 0))
     members: Members = field(default_factory=lambda: new_members(0, False))  # With no spare half.
     spans: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))  # Each node's members.
     report: Growth | None = None  # The nodes last made, summarised over this shard's rows.
+    lined: Lined | None = None  # A copy of the small nodes' rows.
 
     def __sizeof__(self) -> int:
         """Dask moves work to another worker only if that is worth moving the shard."""
         return bytes_of(self.chunks) + sum(
-            a.nbytes for a in (self.targets, self.codes, *self.members)
+            a.nbytes for a in (self.targets, *self.codes, *self.members)
         )
 
     @property
@@ -178,19 +178,21 @@ def keys_beside(shard: Shard, tests: Records, threads: int) -> Records:
 
 
 class Lined(NamedTuple):
-    """What is left of a shard: the rows of some nodes, one node after another."""
+    """The rows of some nodes, one node after another."""
 
     rows: Taken
     sizes: Ints
 
 
-def line_up(shard: Shard, indices: Ints) -> Lined:
+def line_up(shard: Shard, indices: Ints) -> Shard:
     starts, ends = shard.spans[indices].T
-    return Lined(take(shard, shard.members.rows[ranges(starts, ends - starts)]), ends - starts)
+    rows = take(shard, shard.members.rows[ranges(starts, ends - starts)])
+    return replace(shard, lined=Lined(rows, ends - starts))
 
 
-def take_nodes(shard: Lined, first: int, stop: int) -> Lined:
-    (keys, targets, weights), sizes = shard
+def take_nodes(shard: Shard, first: int, stop: int) -> Lined:
+    assert shard.lined is not None
+    (keys, targets, weights), sizes = shard.lined
     rows = slice(sizes[:first].sum(), sizes[:stop].sum())
     return Lined(
         Taken(keys[:, rows], targets[rows], None if weights is None else weights[rows]),
