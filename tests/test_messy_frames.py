@@ -1,6 +1,5 @@
 """A frame as people have it works, or gets a message whose Polars call really mends it."""
 
-import io
 import re
 from datetime import date, datetime, time, timedelta
 
@@ -158,7 +157,7 @@ def test_a_blank_class():
 
 @pytest.mark.parametrize("header", ["x,y,y", "x,y,y ", "x,y,y.1"])
 def test_a_second_copy_of_the_target(header):
-    table = pl.read_csv(io.StringIO(f"{header}\n1,A,A\n2,B,B"))
+    table = pl.read_csv(f"{header}\n1,A,A\n2,B,B".encode())
     assert mended(table, warning_of(fit, table)).columns == ["x", "y"]
 
 

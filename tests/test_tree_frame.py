@@ -116,6 +116,7 @@ DAMAGE = {
     "huge impurity": lambda tree: edited(tree, "impurity", 0, 1e308),
     "options": lambda tree: with_model(tree, '"ordered":[]', '"ordered":1'),
     "cut beyond Float32": lambda _: retyped('["Float32"]', 1e308),
+    "cut beyond Int8": lambda _: retyped('["Int8"]', 128),
     "cut beyond Decimal": lambda _: retyped('["Decimal",9,2]', -(2**127)),
     "torn model": lambda tree: edited(tree, "model", 0, tree["model"][0][:-9]),
 }

@@ -35,6 +35,11 @@ _COLUMNS = (
 )
 _MAX_IMPURITY = 1e250
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_INTEGERS: dict[type, range] = {
+    getattr(pl, f"{kind}{bits}"): range(start, start + 2**bits)
+    for bits in (8, 16, 32, 64, 128)
+    for kind, start in (("Int", -(2 ** (bits - 1))), ("UInt", 0))
+}
 _MISSING_RULES = ("learn", "fractional", "branch", "surrogate")
 # Anything that a damaged frame can make the readers below raise.
 _DAMAGE = (
@@ -229,7 +234,7 @@ def _is_value(value: Value, dtype: pl.DataType) -> bool:
         return isinstance(value, float) and (abs(value) <= largest or abs(value) == np.inf)
     if isinstance(dtype, pl.Boolean):
         return isinstance(value, bool)
-    return type(value) is int and abs(value) < 2**128
+    return type(value) is int and value in _INTEGERS.get(type(dtype), _INTEGERS[pl.Int128])
 
 
 def _splits(frame: pl.DataFrame, features: tuple[Feature, ...]) -> list[Split | None]:
