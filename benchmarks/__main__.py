@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from benchmarks import (  # noqa: F401 (classics adds its measures)
     classics,
     exports,
+    growth_rates,
     report,
 )
 from benchmarks.fits import FIT_WORKLOADS, race
