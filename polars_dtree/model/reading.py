@@ -8,7 +8,8 @@ from __future__ import annotations
 import json
 import threading
 from collections import OrderedDict
-from typing import Any
+from contextlib import suppress
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -17,20 +18,32 @@ from polars_dtree.errors import DTreeError, InvalidTreeError
 from polars_dtree.model.conditions import Split, Surrogate
 from polars_dtree.model.description import Description, Feature, Role
 from polars_dtree.model.tree import Floats, Ints, Tree
-from polars_dtree.model.values import Value, dtype_from_json, is_supported, is_text
+from polars_dtree.model.values import Value, dtype_from_json, is_single, is_supported, is_text
 from polars_dtree.model.wording import Wording
 from polars_dtree.model.writing import FORMAT_VERSION
 
-TreeFrame = pl.DataFrame | pl.LazyFrame
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+TreeFrame = pl.DataFrame | pl.LazyFrame | ArrowStream
 
 _COLUMNS = (
     *("node", "parent", "depth", "is_leaf", "condition", "feature", "n", "prediction"),
     *("impurity", "gain", "split", "model"),
 )
+_MAX_IMPURITY = 1e250
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_INTEGERS: dict[type, range] = {
+    getattr(pl, f"{kind}{bits}"): range(start, start + 2**bits)
+    for bits in (8, 16, 32, 64, 128)
+    for kind, start in (("Int", -(2 ** (bits - 1))), ("UInt", 0))
+}
 _MISSING_RULES = ("learn", "fractional", "branch", "surrogate")
 # Anything that a damaged frame can make the readers below raise.
 _DAMAGE = (
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError),
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
 )
 
@@ -41,13 +54,8 @@ _recent_lock = threading.Lock()
 
 def read_tree(frame: TreeFrame) -> Tree:
     """The tree in a frame. The last few are remembered, as scoring one row costs far less."""
-    if isinstance(frame, pl.LazyFrame):
-        _require_columns(frame.collect_schema().names())
-        frame = frame.collect()
     if not isinstance(frame, pl.DataFrame):
-        raise InvalidTreeError(
-            f"a tree is the DataFrame that fit returns, not {type(frame).__name__}"
-        )
+        frame = _loaded(frame)
     copy, tree = _recent.get(id(frame), (None, None))
     if copy is not None and tree is not None and _is_unchanged(frame, copy):
         return tree
@@ -63,6 +71,16 @@ def read_tree(frame: TreeFrame) -> Tree:
         if len(_recent) > _REMEMBERED:
             _recent.popitem(last=False)
     return tree
+
+
+def _loaded(table: pl.LazyFrame | ArrowStream) -> pl.DataFrame:
+    if isinstance(table, pl.LazyFrame):
+        _require_columns(table.collect_schema().names())
+        return table.collect()
+    if hasattr(table, "__arrow_c_stream__"):
+        with suppress(*_DAMAGE):
+            return pl.DataFrame(table)
+    raise InvalidTreeError(f"a tree is the DataFrame that fit returns, not {type(table).__name__}")
 
 
 def _is_unchanged(frame: pl.DataFrame, copy: pl.DataFrame) -> bool:
@@ -126,7 +144,8 @@ def _refuse_newer_format(models: pl.Series) -> None:
 
 
 def _integers(column: pl.Series) -> Ints:
-    _require(column.dtype.is_integer() and not column.has_nulls(), f"{column.name} is not integers")
+    """pandas makes floats of a column with a null, such as `parent`."""
+    _require(_floats(column).round() == _floats(column), f"{column.name} is not integers")
     return column.cast(pl.Int64).to_numpy(writable=True)
 
 
@@ -156,12 +175,14 @@ def _require_consistent(tree: Tree, frame: pl.DataFrame) -> None:
     branches = [0 if split is None else split.branches for split in tree.splits]
     children = np.bincount(tree.parent[1:], minlength=len(tree))
     _require(children == branches, "a split's branches are missing. To cut it back, use prune")
-    _require(frame["is_leaf"].equals(pl.Series(tree.is_leaf)), "is_leaf does not match the splits")
+    is_marked = frame["is_leaf"].equals(pl.Series(tree.is_leaf), check_dtypes=True)
+    _require(is_marked, "is_leaf does not match the splits")
     inner = ~tree.is_leaf
     below = np.bincount(tree.parent[1:], tree.n[1:], len(tree))
     _require(tree.n[0] > 0 and (tree.n[inner] > 0).all(), "a split has no weight")
     _require(np.isclose(below[inner], tree.n[inner], 1e-6, 0), "children's n do not sum to n")
     _require(np.isfinite(tree.mean), "a prediction is null or infinite")
+    _require(tree.impurity < _MAX_IMPURITY, "an impurity is beyond that of any target")
     _require(np.isfinite(tree.gain) == inner, "gain is not given for exactly the splits")
     has_levels = {
         (test.feature, test.levels is None) for test in tree.tests if test[1:3] != (None, None)
@@ -182,9 +203,8 @@ def _description(model: dict[str, Any], dtype: pl.DataType) -> Description:
     _require(len(set(classes)) == len(classes) == len(weights), "its classes are damaged")
     _require(all(_is_value(label, dtype) for label in classes), f"its classes are not {dtype}")
     _require(all(0 <= weight < np.inf for weight in weights), "its class weights are damaged")
-    _require(
-        model["options"]["missing"] in _MISSING_RULES, "its rule for missing values is unknown"
-    )
+    options = model["options"] | {"ordered": [*map(_text, model["options"]["ordered"])]}
+    _require(options["missing"] in _MISSING_RULES, "its rule for missing values is unknown")
     return Description(
         features,
         _role(model["target"]),
@@ -192,7 +212,7 @@ def _description(model: dict[str, Any], dtype: pl.DataType) -> Description:
         dtype if classes else pl.Float64(),
         classes,
         weights,
-        model["options"],
+        options,
         tuple(map(_text, model["set_aside"])),
     )
 
@@ -210,10 +230,11 @@ def _is_value(value: Value, dtype: pl.DataType) -> bool:
     if is_text(dtype):
         return isinstance(value, str) and _text(value) == value
     if dtype.is_float():
-        return isinstance(value, float) and value == value
+        largest = _LARGEST_SINGLE if is_single(dtype) else np.inf
+        return isinstance(value, float) and (abs(value) <= largest or abs(value) == np.inf)
     if isinstance(dtype, pl.Boolean):
         return isinstance(value, bool)
-    return type(value) is int and abs(value) < 2**128
+    return type(value) is int and value in _INTEGERS.get(type(dtype), _INTEGERS[pl.Int128])
 
 
 def _splits(frame: pl.DataFrame, features: tuple[Feature, ...]) -> list[Split | None]:
