@@ -5,19 +5,22 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from benchmarks import (  # noqa: F401 (classics adds its measures)
+from benchmarks import (  # noqa: F401 (importing them adds their measures)
     classics,
     exports,
     growth_rates,
     report,
 )
+from benchmarks.awkward import AWKWARD_WORKLOADS
+from benchmarks.chart import save_chart
 from benchmarks.fits import FIT_WORKLOADS, race
 from benchmarks.learners import PEERS, installed_peers
 from benchmarks.measures import MEASURES, Reading, UnmeasurableError
 from benchmarks.settings import Settings
 
 COMMAND = "python -m benchmarks"
-NAMES = [*FIT_WORKLOADS, *MEASURES]
+WORKLOADS = FIT_WORKLOADS | AWKWARD_WORKLOADS
+NAMES = [*WORKLOADS, *MEASURES]
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -40,8 +43,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(f"unknown workload {unknown[0]!r}; choose from {', '.join(NAMES)}")
     if request.repeats < 1:
         parser.error("--repeats must be at least 1")
-    if request.write and request.toy:
-        parser.error("toy figures do not belong in the docs; drop --toy or --write")
+    if request.write and (request.toy or request.names):
+        parser.error("--write replaces every table, so it takes no names and no --toy")
     return request
 
 
@@ -60,12 +63,13 @@ def main(arguments: Sequence[str]) -> None:
     races, readings = {}, {}
     for name in request.names or NAMES:
         print(f"Running {name}", file=sys.stderr, flush=True)
-        if name in FIT_WORKLOADS:
-            races[name] = race(FIT_WORKLOADS[name], settings)
+        if name in WORKLOADS:
+            races[name] = race(WORKLOADS[name], settings)
         else:
             readings[name] = take(name, settings)
-    if races:
-        sections += ["### Fitting", report.speed_table(races)]
+    for heading, workloads in ("Fitting", FIT_WORKLOADS), ("Awkward inputs", AWKWARD_WORKLOADS):
+        if own := [(workloads[name], races[name]) for name in races if name in workloads]:
+            sections += [f"### {heading}", report.speed_table(own)]
     if readings:
         sections += ["### Other work", report.measures_table(readings)]
     if races:
@@ -74,6 +78,7 @@ def main(arguments: Sequence[str]) -> None:
     print(results)
     if request.write:
         report.write_results(results)
+        save_chart(races)
 
 
 if __name__ == "__main__":

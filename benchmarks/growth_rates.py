@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import polars as pl
 
-from benchmarks.measures import Reading, _fit_seconds, _ratio, measure
-from benchmarks.problem import TARGET, Problem
+from benchmarks.measures import Reading, fit_seconds, ratio, measure
+from benchmarks.problem import Problem
 from benchmarks.settings import Settings
-from benchmarks.tables import SEED, normal_table
+from benchmarks.tables import levels_table, normal_table
 from benchmarks.targets import Target
 
 ROWS = 200_000
@@ -30,15 +29,6 @@ def ten_times_classes(settings: Settings) -> Reading:
     return _tenfold(settings, 10, lambda rows, count: normal_table(rows, classes=count))
 
 
-def levels_table(rows: int, levels: int) -> pl.DataFrame:
-    """Five text columns, each of whose levels shifts a noisy two-class target."""
-    rng = np.random.default_rng(SEED)
-    codes = rng.integers(0, levels, (5, rows))
-    score = rng.standard_normal(levels)[codes].sum(axis=0) + rng.standard_normal(rows)
-    columns = {f"x{i}": "level " + pl.Series(own).cast(pl.String) for i, own in enumerate(codes)}
-    return pl.DataFrame(columns | {TARGET: score > 0})
-
-
 def _tenfold(settings: Settings, count: int, table: Callable[[int, int], pl.DataFrame]) -> Reading:
     problems = (Problem(table(settings.rows(ROWS), own)) for own in (10 * count, count))
-    return _ratio(*(_fit_seconds(settings, problem) for problem in problems))
+    return ratio(*(fit_seconds(settings, problem) for problem in problems))

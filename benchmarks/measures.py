@@ -71,7 +71,7 @@ def predict(settings: Settings) -> Reading:
     seconds, predicted = settings.best_time(lambda: pdt.predict(features, tree))
     if (agreement := (predicted.to_numpy() == expected).mean()) < LEAST_AGREEMENT:
         raise WrongAnswerError(f"only {agreement:.1%} of our predictions equal scikit-learn's")
-    return _ratio(peer_seconds, seconds)
+    return ratio(peer_seconds, seconds)
 
 
 @measure("`predict`, one row, repeated", Target(0.5, 0.1, " ms", lower_is_better=True))
@@ -87,7 +87,7 @@ def predict_one(settings: Settings) -> Reading:
 def gains(settings: Settings) -> Reading:
     frame = normal_table(settings.rows(MILLION))
     seconds, _ = settings.best_time(lambda: pdt.gains(frame, TARGET))
-    return _ratio(_fit_seconds(settings, Problem(frame, max_depth=2)), seconds)
+    return ratio(fit_seconds(settings, Problem(frame, max_depth=2)), seconds)
 
 
 @measure(
@@ -103,7 +103,7 @@ def memory(settings: Settings) -> Reading:
 @measure("Ten times the rows: 10M × 20 over 1M × 20", Target(13, 10, lower_is_better=True))
 def scaling(settings: Settings) -> Reading:
     rows = settings.rows(MILLION)
-    return _ratio(*(_fit_seconds(settings, Problem(normal_table(n))) for n in (10 * rows, rows)))
+    return ratio(*(fit_seconds(settings, Problem(normal_table(n))) for n in (10 * rows, rows)))
 
 
 @measure("One thread's time over two threads', 1M × 20", Target(1.6, 1.9))
@@ -111,7 +111,7 @@ def threads(settings: Settings) -> Reading:
     if pl.thread_pool_size() < 2:
         raise UnmeasurableError("needs two cores")
     problem = Problem(normal_table(settings.rows(MILLION)))
-    return _ratio(*(_fit_seconds(settings, problem, threads=count) for count in (1, 2)))
+    return ratio(*(fit_seconds(settings, problem, threads=count) for count in (1, 2)))
 
 
 @measure(
@@ -134,11 +134,11 @@ def new_process(settings: Settings) -> Reading:
     return Reading(seconds)
 
 
-def _ratio(numerator: float, denominator: float) -> Reading:
+def ratio(numerator: float, denominator: float) -> Reading:
     return Reading(numerator / denominator, (numerator, denominator))
 
 
-def _fit_seconds(settings: Settings, problem: Problem, threads: int | None = None) -> float:
+def fit_seconds(settings: Settings, problem: Problem, threads: int | None = None) -> float:
     seconds, _ = settings.best_time(PolarsDtree(problem, threads or settings.threads).fit)
     return seconds
 

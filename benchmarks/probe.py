@@ -22,12 +22,12 @@ def print_extra_memory(frame: pl.DataFrame) -> None:
     """Print how far a fit raises the resident memory at its peak, as a share of the frame."""
     fit(frame.head(WARM_UP_ROWS))  # Loading the kernels is a fixed cost, not the fit's.
     PEAK_MEMORY_RESET.write_text("5")
-    before = _peak_bytes()
+    before = peak_bytes()
     fit(frame)
-    print((_peak_bytes() - before) / frame.estimated_size())
+    print((peak_bytes() - before) / frame.estimated_size())
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     status = Path("/proc/self/status").read_text()
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0])
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from benchmarks.fits import FIT_WORKLOADS, Fit
+from benchmarks.fits import Fit, FitWorkload
 from benchmarks.learners import Learner
 from benchmarks.measures import MEASURES, ROOT, Reading, UnmeasurableError
 from benchmarks.settings import Settings
@@ -28,13 +28,12 @@ def describe_run(command: str, settings: Settings) -> str:
     )
 
 
-def speed_table(races: Mapping[str, Sequence[Fit]]) -> str:
+def speed_table(races: Iterable[tuple[FitWorkload, Sequence[Fit]]]) -> str:
     """One row per workload: our time against the fastest peer of each kind."""
     rows = []
-    for name, (ours, *peers) in races.items():
+    for workload, (ours, *peers) in races:
         exact = _fastest(fit for fit in peers if fit.learner.is_exact)
         binned = _fastest(fit for fit in peers if not fit.learner.is_exact)
-        workload = FIT_WORKLOADS[name]
         rows.append(
             (
                 workload.title,

@@ -33,13 +33,13 @@ DISGUISES: tuple[Callable[[pl.Expr], pl.Expr], ...] = (
 
 
 def normal_table(
-    rows: int, features: int = 20, *, classes: int | None = 2, signal: float = 1.0
+    rows: int, features: int = 20, *, classes: int | None = 2, signal: float = 1.0, seed: int = SEED
 ) -> pl.DataFrame:
     """Standard normal features and a noisy non-linear target that reads the first eight.
 
     Classes are equally large bands of the regression target, which `classes=None` keeps.
     """
-    rng = np.random.default_rng(SEED)
+    rng = np.random.default_rng(seed)
     x = [rng.standard_normal(rows) for _ in range(features)]
     shape = np.sin(2 * x[0]) + x[1] * x[2] + np.abs(x[3]) + 0.5 * x[4]
     shape += 0.3 * x[5] ** 2 + np.where(x[6] > 0.5, x[7], 0)
@@ -60,6 +60,15 @@ def messy_table(rows: int) -> pl.DataFrame:
         for i, name in enumerate(normal.drop(TARGET).columns)
     )
     return pl.concat(messy.rechunk().iter_slices(-(-rows // CHUNKS)), rechunk=False)
+
+
+def levels_table(rows: int, levels: int) -> pl.DataFrame:
+    """Five text columns, each of whose levels shifts a noisy two-class target."""
+    rng = np.random.default_rng(SEED)
+    codes = rng.integers(0, levels, (5, rows))
+    score = rng.standard_normal(levels)[codes].sum(axis=0) + rng.standard_normal(rows)
+    columns = {f"x{i}": "level " + pl.Series(own).cast(pl.String) for i, own in enumerate(codes)}
+    return pl.DataFrame(columns | {TARGET: score > 0})
 
 
 def flights_table(rows: int) -> pl.DataFrame:

@@ -1,11 +1,15 @@
 from dataclasses import replace
 
+import sys
+
 import pytest
 
-from benchmarks import report
+from benchmarks import report, scale
 from benchmarks.__main__ import NAMES, main
 from benchmarks.answers import WrongAnswerError, check_depth, check_exact, training_loss
-from benchmarks.learners import ScikitLearn
+from benchmarks.chart import HEADLINE, save_chart
+from benchmarks.fits import Fit
+from benchmarks.learners import LightGbm, PolarsDtree, ScikitLearn
 from benchmarks.problem import Problem
 from benchmarks.tables import CHUNKS, messy_table, normal_table
 from benchmarks.targets import Target
@@ -86,7 +90,22 @@ def test_writing_results_keeps_the_rest_of_the_page(tmp_path):
     assert "## What is timed" in old
 
 
-@pytest.mark.parametrize("arguments", [["no-such-workload"], ["--toy", "--write"], ["--repeats=0"]])
+@pytest.mark.parametrize("arguments", [["no-such-workload"], ["--toy", "--write"], ["--repeats=0"], ["1k", "--write"]])
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(SystemExit):
         main(arguments)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="peak memory is read from /proc")
+def test_scale_runs_at_toy_size(capsys):
+    scale.main(["--toy"])
+    printed = capsys.readouterr().out
+    assert "pure-noise target |" in printed
+    assert "| Setting up, and 1 |" in printed
+
+
+def test_chart_shows_us_and_the_binned_peers(tmp_path):
+    fits = [Fit(PolarsDtree, 0.12, 0, 2), Fit(ScikitLearn, 34, 0, 2), Fit(LightGbm, 2.34, 0, 2)]
+    save_chart(dict.fromkeys(HEADLINE, fits), tmp_path / "chart.svg")
+    svg = (tmp_path / "chart.svg").read_text(encoding="utf-8")
+    assert [svg.count(text) for text in (">0.12<", ">2.34<", "scikit-learn")] == [2, 2, 0]
