@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from benchmarks.fits import FitWorkload
 from benchmarks.problem import TARGET, Problem
@@ -12,7 +11,7 @@ from benchmarks.tables import SEED, levels_table, normal_table
 from benchmarks.targets import Target
 
 ROWS = 300_000
-FEATURES = cs.exclude(TARGET)
+FEATURES = pl.exclude(TARGET)
 
 
 def _reshaped(change: pl.Expr) -> Callable[[int], pl.DataFrame]:
@@ -21,7 +20,7 @@ def _reshaped(change: pl.Expr) -> Callable[[int], pl.DataFrame]:
 
 def _nearly_sorted(rows: int) -> pl.DataFrame:
     """Every feature rises with the row number, as running totals do."""
-    return normal_table(rows).sort("x0").with_columns(pl.col("x0") + FEATURES / 50)
+    return normal_table(rows).sort("x0").with_columns(FEATURES / 50 + pl.col("x0"))
 
 
 def _rare_class(rows: int) -> pl.DataFrame:
@@ -40,12 +39,12 @@ def _workload(title: str, table: Callable[[int], pl.DataFrame], **options: str) 
 
 AWKWARD_WORKLOADS = {
     "sorted": _workload("Nearly sorted columns", _nearly_sorted),
-    "heavy-tails": _workload("Heavy tails and far outliers", _reshaped((5 * FEATURES).sinh())),
+    "heavy-tails": _workload("Heavy tails and far outliers", _reshaped((FEATURES * 5).sinh())),
     "outlying-target": _workload(
         "Regression with Cauchy noise", _outlying_target, criterion="squared_error"
     ),
     "timestamps": _workload(
-        "Timestamps", _reshaped((1e16 * FEATURES + 1.7e18).cast(pl.Int64).cast(pl.Datetime("ns")))
+        "Timestamps", _reshaped((FEATURES * 1e16 + 1.7e18).cast(pl.Int64).cast(pl.Datetime("ns")))
     ),
     "zeros": _workload("90% zeros", _reshaped((FEATURES - 1.28).clip(lower_bound=0))),
     "small-integers": _workload("Integers of about ten values", _reshaped(FEATURES.cast(pl.Int8))),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from benchmarks.measures import Reading, fit_seconds, ratio, measure
+from benchmarks.measures import Reading, fit_seconds, measure, ratio
 from benchmarks.problem import Problem
 from benchmarks.settings import Settings
 from benchmarks.tables import levels_table, normal_table

@@ -99,7 +99,9 @@ def dask_table(paths: list[Path], depths: Sequence[int]) -> str:
             total, levels = traffic(shards, client, depth), depth - done
             rounds, size = ((total[key] - before[key]) / levels for key in ("rounds", "bytes"))
             title = f"{done + 1} and {depth}" if levels > 1 else str(depth)
-            rows.append((title if done else "Setting up, and 1", f"{rounds:g}", f"{size / 1e6:.1f}"))
+            rows.append(
+                (title if done else "Setting up, and 1", f"{rounds:g}", f"{size / 1e6:.1f}")
+            )
             before, done = total, depth
     return report.markdown_table(("Levels", "Rounds for each", "MB moved for each"), rows)
 

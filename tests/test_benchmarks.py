@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -90,7 +89,9 @@ def test_writing_results_keeps_the_rest_of_the_page(tmp_path):
     assert "## What is timed" in old
 
 
-@pytest.mark.parametrize("arguments", [["no-such-workload"], ["--toy", "--write"], ["--repeats=0"], ["1k", "--write"]])
+@pytest.mark.parametrize(
+    "arguments", [["no-such-workload"], ["--toy", "--write"], ["--repeats=0"], ["1k", "--write"]]
+)
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(SystemExit):
         main(arguments)

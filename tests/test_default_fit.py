@@ -23,7 +23,7 @@ def uniform_table(rows, rate, seed=0):
 
 
 def random_text(rows, levels, seed=1):
-    return pl.Series(np.random.default_rng(seed).integers(0, levels, rows)).cast(pl.String)
+    return "t" + pl.Series(np.random.default_rng(seed).integers(0, levels, rows)).cast(pl.String)
 
 
 def features_of(tree):
@@ -95,7 +95,7 @@ def test_a_weight_is_that_many_copies():
 
 
 def test_a_level_with_one_heavy_row_is_not_an_identifier():
-    table = pl.DataFrame({"x": map(str, range(50)), "y": list("AB") * 25, "w": 30})
+    table = pl.DataFrame({"x": map("t{}".format, range(50)), "y": list("AB") * 25, "w": 30})
     assert predictions(table, table.dtree.fit("y", weight="w")) == table["y"].to_list()
 
 
