@@ -1,11 +1,14 @@
 """Work other than a race of fits. To add a row, write a function and mark it with `@measure`."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -132,6 +135,25 @@ def first_fit(settings: Settings) -> Reading:
 def new_process(settings: Settings) -> Reading:
     seconds, _ = settings.best_time(lambda: _probe("fit", 1_000))
     return Reading(seconds)
+
+
+@measure(
+    "Ctrl-C during a fit of 10M × 20 noise: the longest wait",
+    Target(1, unit=" s", lower_is_better=True),
+)
+def interrupt(settings: Settings) -> Reading:
+    if os.name != "posix":
+        raise UnmeasurableError("needs POSIX signals")
+    problem = Problem(normal_table(settings.rows(10 * MILLION), signal=0), max_depth=None)
+    learner, waits = PolarsDtree(problem, settings.threads), []
+    for delay in (0.01,) if settings.toy else (0.1, 0.5, 1, 2, 4):
+        start = time.perf_counter()
+        threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with suppress(KeyboardInterrupt):
+            while True:
+                learner.fit()
+        waits.append(time.perf_counter() - start - delay)
+    return Reading(max(waits))
 
 
 def ratio(numerator: float, denominator: float) -> Reading:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -66,6 +67,18 @@ def disk_table(folder: Path, has_xgboost: bool) -> str:
     return report.markdown_table(("Fit", "Time", "Over in memory", "Peak resident memory"), rows)
 
 
+@contextmanager
+def local_client() -> Iterator[Client]:
+    """Two worker processes. Each of these settings keeps a port off the network."""
+    loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1",
+        dashboard_address=None, scheduler_kwargs=loopback,
+    )  # fmt: skip
+    with cluster, Client(cluster) as client:
+        yield client
+
+
 def traffic(shards: list[pl.LazyFrame], client: Client, depth: int) -> Counter[str]:
     """The rounds of one fit, and the bytes that pass between the caller and the workers."""
     counted: Counter[str] = Counter()
@@ -88,13 +101,8 @@ def traffic(shards: list[pl.LazyFrame], client: Client, depth: int) -> Counter[s
 
 def dask_table(paths: list[Path], depths: Sequence[int]) -> str:
     shards = [scan_with_target(path, TARGET) for path in paths]
-    loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
-        scheduler_kwargs=loopback,
-    )  # fmt: skip
     rows, before, done = [], Counter[str](), 0
-    with cluster, Client(cluster) as client:
+    with local_client() as client:
         for depth in depths:
             total, levels = traffic(shards, client, depth), depth - done
             rounds, size = ((total[key] - before[key]) / levels for key in ("rounds", "bytes"))

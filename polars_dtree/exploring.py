@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_dtree.checks import known_options
 from polars_dtree.columns.tables import (
     Column,
     Columns,
@@ -36,6 +37,7 @@ from polars_dtree.sources.source import Growth, Source
 from polars_dtree.workers import Workers
 
 
+@known_options
 def entropy(
     data: Table, target: Column, given: Columns | None = None, *, weight: Column | None = None
 ) -> float:
@@ -79,6 +81,7 @@ def entropy(
     return known.select((w / w.sum() * (group / w).log(2)).sum()).item()
 
 
+@known_options
 def gains(
     data: Table,
     target: Column,

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from polars_dtree.checks import known_options
 from polars_dtree.columns.tables import Column, Table, as_frame, require_columns, schema_of
 from polars_dtree.growth.problem import Problem
 from polars_dtree.model.reading import TreeFrame, read_tree
@@ -22,6 +23,7 @@ from polars_dtree.sources.memory import MemorySource
 from polars_dtree.workers import Workers
 
 
+@known_options
 def pruning_path(
     data: Table,
     tree: TreeFrame,

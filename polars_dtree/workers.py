@@ -98,7 +98,8 @@ class Workers:
 
     def _result(self, future: Future[Result], staged: tuple[str, Tasks] | None = None) -> Result:
         self.progress.refresh()
-        while self.progress.is_wanted and not wait([future], _SECONDS_BETWEEN_REPORTS).done:
+        # On Windows, Ctrl-C cannot break a wait that has no timeout.
+        while not future.done() and not wait([future], _SECONDS_BETWEEN_REPORTS).done:
             if staged is None:
                 self.progress.refresh()
             else:

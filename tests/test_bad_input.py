@@ -62,6 +62,7 @@ each_call = pytest.mark.parametrize(
         ({"target": "amount", "criterion": "poisson"}, "negative"),
         ({"target": "amount", "class_weight": "balanced"}, "regression"),
         ({"target": pl.col("amount") / 0}, "infinite"),
+        ({"target": pl.col("amount") * 1e-200}, "Rescale"),
         ({"target": pl.lit(date(2024, 1, 1))}, "Date"),
     ],
 )
@@ -138,3 +139,9 @@ def test_too_many_classes():
 def test_output(output, message):
     with pytest.raises(pdt.OptionError, match=message):
         TABLE.dtree.predict(TABLE.dtree.fit("amount", prune=None), output=output)
+
+
+@pytest.mark.parametrize("name", [n for n in pdt.__all__ if n.islower() and n != "datasets"])
+def test_every_call_names_an_unknown_option(name):
+    with pytest.raises(pdt.OptionError, match=f"{name} has no option 'colour'"):
+        getattr(TABLE.dtree, name)(colour=1)

@@ -20,7 +20,8 @@ def grow_with_scikit_learn(problem):
 
 
 # first-fit is new-process with every kernel compiled again, which is too slow for a test.
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "first-fit"])
+# interrupt would stop pytest itself, if its signal came while a finalizer ran.
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("first-fit", "interrupt")])
 def test_workload_runs_at_toy_size_with_right_answers(name, capsys):
     main([name, "--toy", "--repeats", "1"])
     assert "| Verdict |" in capsys.readouterr().out

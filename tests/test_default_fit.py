@@ -133,14 +133,14 @@ def test_an_id_and_random_text_cost_flights_under_one_percent():
 @pytest.mark.parametrize(("rows", "levels"), [(3000, 100), (300_000, 5000)])
 def test_a_useful_column_of_many_levels_is_used(rows, levels):
     shop = random_text(rows, levels)
-    rate = 0.1 + 0.4 * (pl.col("a") > 0.5) + 0.4 * (shop.cast(int) % 2)
+    rate = 0.1 + 0.4 * (pl.col("a") > 0.5) + 0.4 * (shop.str.slice(1).cast(int) % 2)
     table = uniform_table(rows, rate).with_columns(shop=shop, note=random_text(rows, levels, 2))
     assert "shop" in features_of(fit_setting_aside(table, ["note"]))
 
 
 def test_many_suspects_take_few_trials_and_do_not_hide_a_useful_one(monkeypatch):
     notes = {f"note{i}": random_text(4000, 200, i) for i in range(60)}
-    rate = 0.1 + 0.8 * (notes["note41"].cast(int) % 2)
+    rate = 0.1 + 0.8 * (notes["note41"].str.slice(1).cast(int) % 2)
     table, grown, grow = uniform_table(4000, rate, 99).with_columns(**notes), [], Problem.grow
     monkeypatch.setattr(Problem, "grow", lambda *given: grown.append(1) or grow(*given))
     assert "note41" in features_of(fit_setting_aside(table, ["note0", "note59"]))
@@ -182,7 +182,7 @@ def test_a_counter_that_is_the_signal_is_used(y, used):
 
 
 def test_levels_that_are_declared_and_absent_do_not_count():
-    kind = pl.Enum([str(level) for level in range(1000)])
+    kind = pl.Enum([f"t{level}" for level in range(1000)])
     table = uniform_table(200, STEP).with_columns(x=random_text(200, 3).cast(kind))
     assert features_of(table.dtree.fit("y")) == {"a"}
 

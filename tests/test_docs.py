@@ -12,6 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import polars_dtree as pdt
+from benchmarks.tables import flights_csv
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -55,9 +56,13 @@ def in_brief(function):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if examples_of(page)], ids=lambda p: p.name
 )
-def test_examples_run_top_to_bottom(page, tmp_path, monkeypatch):
+def test_examples_run_top_to_bottom(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
+    namespace, code = {"__name__": "__main__"}, "".join(own.content for own in examples_of(page))
+    if "client=client" in code:
+        namespace["client"] = request.getfixturevalue("client")
+    if "flights.csv" in code:
+        Path("flights.csv").write_bytes(flights_csv())
     with pl.Config():  # Undoes any display settings that the page makes.
         for example in examples_of(page):
             # The padding makes a traceback point at the line in the page.

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -16,19 +15,6 @@ import polars_dtree as pdt
 from polars_dtree.sharded.source import ShardedSource
 
 KINDS = ["normal", "ties", "skewed", "nine_levels", "flag"]
-
-
-@pytest.fixture(scope="module")
-def client():
-    loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1",
-            dashboard_address=None, scheduler_kwargs=loopback,
-        ) as cluster,
-        Client(cluster) as client,
-    ):  # fmt: skip
-        yield client
 
 
 def shards_of(table, edges):

@@ -16,8 +16,8 @@ from polars_dtree.kernels.arrays import Floats, Rows
 from polars_dtree.model.values import Value, is_text
 
 MAX_CLASSES = 1000
-# Squares of sums of larger targets could overflow.
-MAX_TARGET = 1e100
+# Squares of sums of larger targets could overflow, and those of smaller ones vanish.
+MAX_TARGET, MIN_TARGET = 1e100, 1e-100
 # Sums of larger weights could overflow.
 MAX_WEIGHT = 1e290
 _MAX_INTEGER_CLASSES, _MAX_AMBIGUOUS_INTEGERS = 2, 20
@@ -120,7 +120,10 @@ def read_target(target: pl.Series, rows: Rows | None, task: str) -> Target:
     """The target of a fit. NaN has been made null."""
     require_supported(target.name, target.dtype)
     if task == "regression":
-        return Target(read_numbers(target), ())
+        values = read_numbers(target)
+        if abs(values[0]) < MIN_TARGET and 0 < max(values.max(), -values.min()) < MIN_TARGET:
+            raise DataError(f"the target {target.name!r} is all within ±{MIN_TARGET:g}. Rescale it")
+        return Target(values, ())
     if rows is None and _has_two_neighbouring_values(target):
         low: int = target.min()  # type: ignore[assignment]
         if abs(low) < 2**62 and target.dtype not in (pl.Int128, pl.UInt128):

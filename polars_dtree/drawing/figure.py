@@ -58,6 +58,7 @@ class Figure:
 
 
 @known_options
+@known_options
 def plot(
     tree: TreeFrame,
     *,

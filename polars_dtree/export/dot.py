@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
+from polars_dtree.checks import known_options
 from polars_dtree.export.null_routes import NullRoute, null_routes, surrogate_texts
 from polars_dtree.export.palette import Palette
 from polars_dtree.export.text import legible, outcome_texts, show_weight
@@ -27,6 +28,7 @@ def _label(*texts: str) -> str:
     return 'label="' + "\\n".join(line.translate(_ESCAPES) for line in lines) + '"'
 
 
+@known_options
 def to_dot(tree: TreeFrame) -> str:
     """The whole tree in Graphviz's DOT language. Nodes are named by their numbers.
 

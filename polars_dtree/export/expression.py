@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from polars_dtree.checks import known_options
 from polars_dtree.columns.tables import column
 from polars_dtree.export.blending import Blend
 from polars_dtree.export.logic import one_route
@@ -130,6 +131,7 @@ def _expression(tree: Tree, output: str, outputs: pl.Series) -> pl.Expr:
     return blend.top_class() if tree.description.is_classifier else blend.mean(tree.mean)
 
 
+@known_options
 def to_expr(tree: TreeFrame, *, output: Output = "value") -> pl.Expr:
     """The tree as when/then expressions, which run with no Python callback.
 

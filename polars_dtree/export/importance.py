@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_dtree.checks import known_options
 from polars_dtree.model.reading import TreeFrame, read_tree
 
 
+@known_options
 def importance(tree: TreeFrame) -> pl.DataFrame:
     """Each feature's share of the impurity that the tree's splits remove, largest first.
 

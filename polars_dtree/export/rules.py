@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_dtree.checks import known_options
 from polars_dtree.columns.tables import Column, Table, as_frame
 from polars_dtree.errors import DataError, warn
 from polars_dtree.export.segments import class_place, figures, tally_of, training_tally
@@ -48,6 +49,7 @@ def _table(tree: Tree, leaves: Ints, classes: Ints, dialect: str) -> pl.DataFram
     return pl.DataFrame([node, rule, sql, n, share, prediction, *rated, *rest])
 
 
+@known_options
 def rules(tree: TreeFrame, *, positive: Any = None, dialect: str = "duckdb") -> pl.DataFrame:
     """One row for each leaf, from the highest rate or mean down.
 
@@ -78,6 +80,7 @@ def rules(tree: TreeFrame, *, positive: Any = None, dialect: str = "duckdb") -> 
     return _table(model, *_ranked(model, positive), dialect)
 
 
+@known_options
 def evaluate(
     data: Table,
     tree: TreeFrame,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_dtree.checks import known_options
 from polars_dtree.errors import DataError, OptionError
 from polars_dtree.export.blending import Blend
 from polars_dtree.export.logic import one_route, passes, reaches
@@ -134,6 +135,7 @@ def rule_predicates(tree: Tree, dialect: str) -> list[str]:
     return predicates
 
 
+@known_options
 def to_sql(
     tree: TreeFrame, *, dialect: str = "duckdb", output: Output = "value", positive: Any = None
 ) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from polars_dtree.checks import known_options
 from polars_dtree.model.reading import TreeFrame, read_tree
 from polars_dtree.model.tree import Tree
 from polars_dtree.model.values import show_name, show_values
@@ -41,6 +42,7 @@ def outcome_texts(tree: Tree) -> list[str]:
     return [f"{names[k]} ({rates[k]:.1%})" for k, rates in zip(labels, tree.values, strict=True)]
 
 
+@known_options
 def to_text(tree: TreeFrame) -> str:
     """The tree as text: a line for each node, with its number, condition, prediction and weight.
 

@@ -96,7 +96,8 @@ def _require_columns(names: list[str]) -> None:
     if absent := [name for name in _COLUMNS if name not in names]:
         raise InvalidTreeError(
             f"this frame is not a tree: it lacks the columns {absent}. "
-            "Pass the frame that fit returned, with all its columns"
+            "Pass the frame that fit returned, with all its columns. Where a call takes both, the "
+            "table comes first, as in df.dtree.predict(tree)"
         )
 
 

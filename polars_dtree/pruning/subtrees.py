@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from polars_dtree.checks import amount, whole_number
+from polars_dtree.checks import amount, known_options, whole_number
 from polars_dtree.errors import OptionError
 from polars_dtree.model.editing import collapsed
 from polars_dtree.model.reading import TreeFrame, read_tree
@@ -13,6 +13,7 @@ from polars_dtree.model.writing import write_tree
 from polars_dtree.pruning.weakest_link import Links
 
 
+@known_options
 def prune(
     tree: TreeFrame,
     *,

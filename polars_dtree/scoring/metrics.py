@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from polars_dtree.checks import known_options
 from polars_dtree.columns.tables import Column, Table, as_frame
 from polars_dtree.kernels.arrays import Floats
 from polars_dtree.model.reading import TreeFrame, read_tree
@@ -16,6 +17,7 @@ from polars_dtree.scoring.labelled import Labelled, labelled_batches
 _LEAST_RATE = float(np.finfo(np.float64).eps)
 
 
+@known_options
 def score(
     data: Table, tree: TreeFrame, *, target: Column | None = None, weight: Column | None = None
 ) -> pl.DataFrame:

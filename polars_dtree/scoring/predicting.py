@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_dtree.checks import one_of
+from polars_dtree.checks import known_options, one_of
 from polars_dtree.columns.tables import Table, as_frame, column, require_columns, schema_of
 from polars_dtree.errors import OptionError
 from polars_dtree.model.reading import TreeFrame, read_tree
@@ -57,6 +57,7 @@ def route_frame(frame: pl.DataFrame, tree: Tree) -> Routed:
         )
 
 
+@known_options
 def predict(data: Table, tree: TreeFrame, *, output: Output = "value") -> pl.Series:
     """Predict each row. Columns match by name, levels by label, and times by instant.
 
@@ -117,6 +118,7 @@ def _expression(tree: Tree, output: str) -> pl.Expr:
     )
 
 
+@known_options
 def expr(tree: TreeFrame, *, output: Output = "value") -> pl.Expr:
     """The tree as an expression that scores eager, lazy or streaming queries.
 

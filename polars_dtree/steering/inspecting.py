@@ -35,13 +35,16 @@ from polars_dtree.workers import Workers
 
 
 @overload
+@known_options
 def rows(
     data: pl.LazyFrame, tree: TreeFrame, node: int, *, share: str | None = None
 ) -> pl.LazyFrame: ...
 @overload
+@known_options
 def rows(
     data: pl.DataFrame | ArrowStream, tree: TreeFrame, node: int, *, share: str | None = None
 ) -> pl.DataFrame: ...
+@known_options
 def rows(data: Table, tree: TreeFrame, node: int, *, share: str | None = None) -> Frame:
     """The rows that reach a node, in their order. A LazyFrame gives a LazyFrame.
 
@@ -84,6 +87,7 @@ def _shares(tree: Tree, node: int, names: list[str], inputs: Sequence[pl.Series]
     return pl.Series(shares)
 
 
+@known_options
 @known_options
 def candidates(
     data: Table,

@@ -27,6 +27,7 @@ from polars_dtree.steering.training import Training
 from polars_dtree.workers import Workers
 
 
+@known_options
 def collapse(tree: TreeFrame, node: int) -> pl.DataFrame:
     """A new tree in which this node is a leaf. It needs no data.
 
@@ -44,6 +45,7 @@ def _with_leaf(tree: Tree, node: int) -> Tree:
     return collapsed(tree, np.arange(len(tree)) == node)
 
 
+@known_options
 @known_options
 def split(
     data: Table,
@@ -102,6 +104,7 @@ def _with_feature(tree: Tree, feature: Feature) -> Tree:
     return replace(tree, description=description)
 
 
+@known_options
 @known_options
 def grow(
     data: Table,
