@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
@@ -78,7 +78,7 @@ class OpenTable(ExitStack):
         query = RoleQuery.of(
             self._frame.lazy(), [*dict.fromkeys([*job.features, *also])], job.roles
         )
-        batches = self.enter_context(closing(_reported(query.batches(), workers)))
+        batches = _reported(self.enter_context(closing(query.batches())), workers)
         held, size = deque([query.query.clear().collect()]), 0
         while size <= budget.size:
             if (batch := next(batches, None)) is None:
@@ -108,7 +108,7 @@ def _require_row_by_row(job: Job) -> None:
             )
 
 
-def _reported(batches: Iterator[pl.DataFrame], workers: Workers) -> Generator[pl.DataFrame]:
+def _reported(batches: Iterator[pl.DataFrame], workers: Workers) -> Iterator[pl.DataFrame]:
     rows = 0
     for batch in batches:
         workers.progress.report("reading", rows := rows + batch.height)

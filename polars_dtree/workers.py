@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
-import numpy as np
 import polars as pl
 
 from polars_dtree.kernels.tasks import Tasks, cancel, new_tasks, share_begun
@@ -93,7 +92,7 @@ class Workers:
 
     def feature_blocks(self, features: int, nodes: int) -> int:
         """Into how many blocks to cut each node's features, for every thread to have work."""
-        wanted = self.threads if nodes == 1 else int(np.ceil(3 * self.threads / nodes))
+        wanted = self.threads if nodes == 1 else -(-2 * self.threads // nodes)
         return 1 if self.threads == 1 else min(features, wanted)
 
     def _result(self, future: Future[Result], staged: tuple[str, Tasks] | None = None) -> Result:

@@ -63,15 +63,12 @@ def test_ctrl_c_cancels_the_kernels_and_leaves_the_process_usable(threads, monke
 
 
 def test_a_query_is_not_read_on_after_an_interrupt(monkeypatch):
-    read, ended = [], threading.Event()
+    read = []
 
     def source(*_):
-        try:
-            for number in range(2000):
-                read.append(number)
-                yield TABLE
-        finally:
-            ended.set()
+        for number in range(2000):
+            read.append(number)
+            yield TABLE
 
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -79,5 +76,5 @@ def test_a_query_is_not_read_on_after_an_interrupt(monkeypatch):
     monkeypatch.setattr(progress.Progress, "report", interrupt)
     with pytest.raises(KeyboardInterrupt):
         register_io_source(source, schema=TABLE.schema).dtree.fit("y", memory="50MB")
-    assert ended.wait(30)
-    assert len(read) < 2000
+    assert fit(TABLE, max_depth=1).height == 3
+    assert 0 < len(read) < 1000

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -229,7 +229,7 @@ class RoleQuery(NamedTuple):
         aliased = [expression.alias(alias) for alias, expression in given.items()]
         return RoleQuery(frame.with_columns(aliased).select(map(column, [*names, *given])), labels)
 
-    def batches(self, rows: int | None = None) -> Iterator[pl.DataFrame]:
+    def batches(self, rows: int | None = None) -> Generator[pl.DataFrame]:
         with explained_failures("the table"):
             yield from self.query.collect_batches(chunk_size=rows)
 

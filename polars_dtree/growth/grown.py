@@ -97,27 +97,29 @@ def _with_surrogates(
 
 def splits_of(tests: Records, grown: Nodes, columns: Sequence[TrainingColumn]) -> list[Split]:
     @cache
-    def labels(feature: int) -> list[Value]:
+    def labels(feature: int) -> np.ndarray:
         values = columns[feature].keyed.values
         assert values is not None
-        return values.to_list()
+        return np.array(values.to_list(), object)
 
-    def level_sets(place: int) -> tuple[tuple[Value, ...], ...]:
-        test = tests[place]
-        own = labels(test["feature"])
-        if test["shape"] == EACH_LEVEL:
-            return tuple((label,) for label in own)
-        if test["shape"] == CUT:
-            return tuple(own[: test["cut"] + 1]), tuple(own[test["cut"] + 1 :])
-        pairs = grown.levels[test["first_level"] :][: test["levels"]].tolist()
-        return tuple(tuple(own[level] for level, to in pairs if to == side) for side in (0, 1))
+    def level_sets(place: int) -> tuple[tuple[Value, ...], ...] | None:
+        feature, shape, cut, first, count = described[place].item()
+        if shape == CUT and cut == LAST_KEY:
+            return None  # It parts known values from missing ones.
+        own = labels(feature)
+        if shape == EACH_LEVEL:
+            return tuple(zip(own))
+        if shape == CUT:
+            return tuple(own[: cut + 1]), tuple(own[cut + 1 :])
+        codes, sides = grown.levels[first : first + count].T
+        return tuple(own[codes[sides == 0]].tolist()), tuple(own[codes[sides == 1]].tolist())
 
+    described = tests[["feature", "shape", "cut", "first_level", "levels"]]
     features = tests["feature"].tolist()
     missing = [None if branch == UNROUTED else branch for branch in tests["missing"].tolist()]
     cuts = cut_values(tests, columns)
     levels: list[Value] = [None] * len(tests)
     is_named = np.array([column.has_levels or is_text(column.dtype) for column in columns])
     for place in np.flatnonzero(is_named[tests["feature"]] | ~is_cut(tests)).tolist():
-        is_presence = tests["shape"][place] == CUT and tests["cut"][place] == LAST_KEY
-        cuts[place], levels[place] = None, None if is_presence else level_sets(place)
+        cuts[place], levels[place] = None, level_sets(place)
     return list(map(Split, features, cuts, levels, missing))

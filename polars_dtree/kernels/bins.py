@@ -75,7 +75,7 @@ def lowest_key(edges: Ints, code: int) -> int:
 @inline
 def _cell_of(key: int, is_float: bool, low: float, scale: float, cells: int) -> int:
     place = min(max((number_of(key, is_float) - low) * scale, 0.0), cells - 1.0)
-    return cells if key == MISSING else whole(place)
+    return cells if key == MISSING else whole(np.int32(place))  # Vectorises on more CPUs.
 
 
 @helper

@@ -27,7 +27,6 @@ from polars_dtree.kernels.keys import read_keys
 from polars_dtree.kernels.members import Members, add_row, members_between, weight_at
 from polars_dtree.kernels.refine import (
     CLOSED,
-    KEY,
     MAX_BITS,
     ORDER,
     PLACES,
@@ -39,6 +38,7 @@ from polars_dtree.kernels.refine import (
     set_item,
     survives,
 )
+from polars_dtree.kernels.rules import MOMENTS
 from polars_dtree.kernels.scan import (
     Scanner,
     bucket_weight,
@@ -50,8 +50,6 @@ from polars_dtree.kernels.sorting import shift_for, slot_of
 from polars_dtree.kernels.tasks import Tasks, next_task
 
 _SLICED_BIN = record_type(low=np.int64, shift=np.int64, slices=np.int64)
-# Beside its key, all that is listed of a member before its slice is known to survive.
-_SLICE_AND_MEMBER = KEY + 1
 
 
 class Picks(NamedTuple):
@@ -127,35 +125,66 @@ def _open_bins(
     return slices
 
 
+@inline
+def _slice_of(entry: int) -> int:
+    """An entry lists a member of an open bin: its slice, above its position in the node."""
+    return at(entry >> 32)
+
+
+@inline
+def _position_of(entry: int) -> int:
+    return at(entry & 0xFFFFFFFF)
+
+
+@inline
+def _list_picks(table: Binned, feature: int, slicer: Slicer, entries: Ints) -> None:
+    firsts, bins, _, picks = slicer
+    for j in range(len(entries)):
+        code = picked_code(table, feature, picks, j)
+        slot = firsts[code] + slot_of(picks.keys[j], bins[code].low, bins[code].shift)
+        entries[j] = slot << 32 | picks.positions[j]
+
+
+@inline
+def _add_numbers(own: Members, entries: Ints, centre: float, buckets: Floats) -> None:
+    for j in range(len(entries)):
+        i, place = _position_of(entries[j]), whole(_slice_of(entries[j])) * MOMENTS
+        add_row(True, buckets, place, own.targets[i] - centre, weight_at(own.weights, i))
+
+
+@inline
+def _add_classes(own: Members, entries: Ints, lanes: int, cells: Ints, buckets: Floats) -> None:
+    """Two loops, as each addition has to wait until the place of the last is known."""
+    for j in range(len(entries)):
+        target = own.targets[_position_of(entries[j])]
+        cells[j] = whole(_slice_of(entries[j])) * lanes + whole(target)
+    for j in range(len(entries)):
+        add_row(False, buckets, cells[j], 0.0, weight_at(own.weights, _position_of(entries[j])))
+
+
 @helper
 def _sum_slices(
     table: Binned, own: Members, feature: int, rules: Record, centre: float, slicer: Slicer,
-    refiner: Refiner,
-) -> int:  # fmt: skip
-    """Add each member of an open bin to its slice. They are also listed; returns their number."""
-    picks, listed, sizes, count = slicer.picks, refiner.spare, refiner.slices[SIZES], 0
-    numeric, lanes = is_numeric(rules.criterion), rules.lanes
+    refiner: Refiner, listed: Ints,
+) -> Ints:  # fmt: skip
+    """Add each member of an open bin to its slice, and return their entries."""
+    picks, sizes, count = slicer.picks, refiner.slices[SIZES], 0
     for start in range(0, len(own.rows), TILE):
-        picked = pick_open(table, own.rows, start, feature, slicer.firsts, picks)
-        for j in range(picked):
-            code, key = picked_code(table, feature, picks, j), picks.keys[j]
-            slot = slicer.firsts[code] + slot_of(
-                key, slicer.bins[code].low, slicer.bins[code].shift
-            )
-            listed[at(count + j), KEY], picks.keys[j] = key, slot
-        for j in range(picked):
-            slot, i = picks.keys[j], picks.positions[j]
-            target, weight = own.targets[at(i)] - centre, weight_at(own.weights, i)
-            add_row(numeric, refiner.buckets, slot * lanes, target, weight)
-            sizes[at(slot)] += 1
-            listed[at(count + j), _SLICE_AND_MEMBER] = slot << 32 | i
-        count += picked
-    return count
+        entries = listed[count:][: pick_open(table, own.rows, start, feature, slicer.firsts, picks)]
+        _list_picks(table, feature, slicer, entries)
+        if is_numeric(rules.criterion):
+            _add_numbers(own, entries, centre, refiner.buckets)
+        else:
+            _add_classes(own, entries, rules.lanes, picks.keys, refiner.buckets)
+        for j in range(len(entries) if len(own.weights) else 0):  # Or else a weight is a count.
+            sizes[_slice_of(entries[j])] += 1
+        count += len(entries)
+    return listed[:count]
 
 
 @inline
 def _search_slices(
-    scanner: Scanner, slicer: Slicer, refiner: Refiner, floor: float, best: Record
+    scanner: Scanner, slicer: Slicer, refiner: Refiner, weighted: bool, floor: float, best: Record
 ) -> int:
     """Try the cuts between slices, and stack the slices that survive. Returns the stack's top."""
     lanes, order, top = scanner.focus.lanes, refiner.slices[ORDER], 0
@@ -165,29 +194,40 @@ def _search_slices(
             buckets = refiner.buckets[first * lanes : (first + opened.slices) * lanes]
             present = scan_slices(scanner, before, buckets, opened.low, opened.shift, order, best)
             if opened.shift:
+                for i in range(0 if weighted else len(present)):
+                    refiner.slices[SIZES, at(first + present[i])] = bucket_weight(scanner, i)
                 start, floor = refiner.segments[top - 1].end if top else 0, max(floor, best.gain)
                 top = open_segments(scanner, refiner, first, present, floor, top, start)
     return top
 
 
 @inline
-def _make_items(own: Members, centre: float, listed: Ints, places: Ints, items: Ints) -> None:
-    for j in range(len(listed)):
-        slot = at(listed[j, _SLICE_AND_MEMBER] >> 32)
-        if places[slot] != CLOSED:
-            i = listed[j, _SLICE_AND_MEMBER] & 0xFFFFFFFF
-            target, weight = own.targets[at(i)] - centre, weight_at(own.weights, i)
-            set_item(items, places[slot], listed[j, KEY], target, weight)
+def _make_items(
+    table: Binned, own: Members, feature: int, centre: float, entries: Ints, picks: Picks,
+    refiner: Refiner,
+) -> None:  # fmt: skip
+    """Write the members of the slices that survive to their places."""
+    places = refiner.slices[PLACES]
+    for start in range(0, len(entries), TILE):
+        tile, count = entries[start : start + TILE], 0
+        for j in range(len(tile)):
+            if places[_slice_of(tile[j])] != CLOSED:
+                tile[count], picks.rows[count] = tile[j], own.rows[_position_of(tile[j])]
+                count += 1
+        read_keys(table.columns, feature, picks.rows[:count], picks.keys)
+        for j in range(count):
+            slot, i = _slice_of(tile[j]), _position_of(tile[j])
+            target, weight = own.targets[i] - centre, weight_at(own.weights, i)
+            set_item(refiner.items, places[slot], picks.keys[j], target, weight)
             places[slot] += 1
 
 
 @kernel
 def refine_in_memory(
     table: Binned, members: Members, batch: Batch, rules: Record, floors: Floats, wanted: Ints,
-    scanner: Scanner, slicer: Slicer, refiner: Refiner, tasks: Tasks,
+    scanner: Scanner, slicer: Slicer, refiner: Refiner, listed: Ints, tasks: Tasks,
 ) -> None:  # fmt: skip
     """Make exact each `wanted` candidate, as far as it could reach its node's floor."""
-    places = refiner.slices[PLACES]
     while True:
         task = next_task(tasks)
         if task < 0:
@@ -201,10 +241,11 @@ def refine_in_memory(
         slices = _open_bins(scanner, node, edges, present, floor, slicer)
         fill(refiner.buckets[: slices * rules.lanes], 0.0)
         fill(refiner.slices[SIZES][:slices], 0)
-        fill(places[:slices], CLOSED)
         centre = centre_of(rules.criterion, node)
-        count = _sum_slices(table, own, feature, rules, centre, slicer, refiner)
-        top = _search_slices(scanner, slicer, refiner, floor, best)
-        _make_items(own, centre, refiner.spare[: count if top else 0], places, refiner.items)
+        fill(refiner.slices[PLACES][:slices], CLOSED)
+        entries = _sum_slices(table, own, feature, rules, centre, slicer, refiner, listed)
+        top = _search_slices(scanner, slicer, refiner, len(own.weights) > 0, floor, best)
+        if top:
+            _make_items(table, own, feature, centre, entries, slicer.picks, refiner)
         search_segments(scanner, refiner, top, floor, best)
         note_split_info(scanner, best)

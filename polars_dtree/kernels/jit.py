@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import gc
 import hashlib
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -75,9 +77,21 @@ class kernel(Generic[Params, Result]):  # noqa: N801
 
     def __call__(self, *args: Params.args, **kwargs: Params.kwargs) -> Result:
         if self._compiled is None:
-            with _compiling:
+            with _compiling, _collector_paused():
                 self._compiled = self._compiled or _compile(self._function, args)
         return self._compiled(*args, **kwargs)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Numba makes millions of lasting objects, and Python would search them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _compile(function: Callable[Params, Result], args: tuple[Any, ...]) -> Callable[Params, Result]:

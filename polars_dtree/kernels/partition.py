@@ -13,11 +13,11 @@ from polars_dtree.kernels.arrays import (
     fill,
     whole,
 )
-from polars_dtree.kernels.bins import MAX_BINS, holds_one_value, is_wide
+from polars_dtree.kernels.bins import holds_one_value, is_wide
 from polars_dtree.kernels.gather import Picks, read_picked_keys
 from polars_dtree.kernels.histograms import TILE, Binned
 from polars_dtree.kernels.jit import helper, inline, kernel
-from polars_dtree.kernels.keys import LAST_KEY, MISSING, Columns, read_keys
+from polars_dtree.kernels.keys import LAST_KEY, MISSING, Columns, read_key_range, read_keys
 from polars_dtree.kernels.members import Members, children_of, fill_children, place_children
 from polars_dtree.kernels.nodes import CUT, Nodes, branch_of
 from polars_dtree.kernels.tasks import Tasks, next_task
@@ -28,7 +28,9 @@ _ASK_KEY = -2
 @inline
 def _tighten(key: int, cut: int, below: int, above: int) -> tuple[int, int]:
     """The closest keys on either side of a cut, given one more."""
-    return (max(below, key), above) if key <= cut else (below, min(above, key))
+    return max(below, key if key <= cut else -MISSING - 1), min(
+        above, key if key > cut else MISSING
+    )
 
 
 @helper
@@ -40,12 +42,9 @@ def _find_sides(
     index = whole(test.feature)
     feature, edges = table.features[index], table.edges[index]
     below, above = -MISSING - 1, LAST_KEY
-    if is_wide(feature):
-        fill(side_of_code, _ASK_KEY)
-    else:
-        for code in range(feature.bins):
-            key = MISSING if code == feature.bins - 1 else code if feature.levels else edges[code]
-            side_of_code[code] = branch_of(test, tree.levels, key)
+    for code in range(feature.bins):
+        key = MISSING if code == feature.bins - 1 else code if feature.levels else edges[code]
+        side_of_code[code] = branch_of(test, tree.levels, key)
     for code in beside if test.shape == CUT else beside[:0]:
         if holds_one_value(edges, code):
             below, above = _tighten(edges[code], test.cut, below, above)
@@ -66,12 +65,33 @@ def _find_sides(
         test.cut, test.above = below, above
 
 
+@inline
+def _find_wide_sides(
+    table: Binned, tree: Nodes, test: Record, rows: Rows, sides: SmallInts,
+    side_of_level: SmallInts, keys: Ints,
+) -> None:  # fmt: skip
+    """A level's branch is looked up when it is first met."""
+    levels = table.features[test.feature].levels
+    fill(side_of_level[: levels + 1], _ASK_KEY)
+    for start in range(0, len(rows), TILE):
+        tile = rows[start : start + TILE]
+        read_keys(table.columns, whole(test.feature), tile, keys)
+        for i in range(len(tile)):
+            level = at(min(keys[i], levels))
+            if side_of_level[level] == _ASK_KEY:
+                side_of_level[level] = branch_of(test, tree.levels, keys[i])
+            sides[at(start + i)] = side_of_level[level]
+
+
 @kernel
 def apply_splits(
     table: Binned, members: Members, tree: Nodes, indices: Ints, beside: Ints, rules: Record,
     steer: Floats, sides: SmallInts, picks: Picks, tasks: Tasks,
 ) -> None:  # fmt: skip
-    """Divide each node's members among its children. `sides` is this thread's scratch space."""
+    """Divide each node's members among its children.
+
+    `sides` is this thread's scratch space, with room for a node's rows and a feature's bins.
+    """
     half = len(members.rows) // 2
     while True:
         task = next_task(tasks)
@@ -79,8 +99,11 @@ def apply_splits(
             return
         node, test = tree.nodes[indices[task]], tree.tests[indices[task]]
         rows = members.rows[node.start : node.end]
-        own_sides = sides[MAX_BINS : MAX_BINS + len(rows)]
-        _find_sides(table, tree, test, beside[task], rows, own_sides, sides[:MAX_BINS], picks)
+        own_sides, by_code = sides[: len(rows)], sides[len(rows) :]
+        if is_wide(table.features[test.feature]):
+            _find_wide_sides(table, tree, test, rows, own_sides, by_code, picks.keys)
+        else:
+            _find_sides(table, tree, test, beside[task], rows, own_sides, by_code, picks)
         other_half = node.start + half if node.start < half else node.start - half
         place_children(children_of(tree, node), own_sides, other_half)
         fill_children(tree, node, members, own_sides, rules.criterion, steer)
@@ -90,7 +113,7 @@ def apply_splits(
 def find_keys_beside(
     columns: Columns, rows: Rows, tests: Records, keys: Ints, tasks: Tasks
 ) -> None:
-    """Move each test's cut down to the nearest key at `rows`, and name the nearest above."""
+    """Move each test's cut down to the nearest key at the ascending `rows`; name the next."""
     while True:
         task = next_task(tasks)
         if task < 0:
@@ -99,7 +122,10 @@ def find_keys_beside(
         cut, below, above = test.cut, -MISSING - 1, LAST_KEY
         for start in range(0, len(rows), len(keys)):
             tile = rows[start : start + len(keys)]
-            read_keys(columns, whole(test.feature), tile, keys)
+            if tile[len(tile) - 1] - tile[0] == len(tile) - 1:  # Ascending rows with no gap.
+                read_key_range(columns, whole(test.feature), whole(tile[0]), keys[: len(tile)])
+            else:
+                read_keys(columns, whole(test.feature), tile, keys)
             for i in range(len(tile)):
                 below, above = _tighten(keys[i], cut, below, above)
         test.cut, test.above = below, above

@@ -1,4 +1,4 @@
-"""Two changes to Numba's compiler. This is the only module that reaches into it.
+"""Changes to Numba's compiler. This is the only module that reaches into it.
 
 Numba optimises and emits every function together with all that it calls, so a helper five
 calls deep is compiled six times. Here a helper stays as plain LLVM IR, and is optimised only
@@ -11,7 +11,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding as llvm
-from numba.core import codegen, compiler, compiler_machinery, typed_passes
+from numba.core import codegen, compiler, compiler_machinery, typed_passes, untyped_passes
+
+# Kernels have no array expressions and no closures.
+_UNUSED_PASSES = (typed_passes.NopythonRewrites, untyped_passes.InlineClosureLikes)
 
 
 class _HelperLibrary(codegen.JITCodeLibrary):
@@ -33,7 +36,7 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = llvm.Linkage.internal
-        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         # Unrolling doubles the time to compile, and the hot loops wait on memory, not on branches.
         tuning.loop_unrolling = tuning.loop_interleaving = False
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
@@ -69,6 +72,7 @@ class KernelCompiler(compiler.CompilerBase):
         pipeline.passes = [
             (_InferenceAllowingViews if step is typed_passes.NopythonTypeInference else step, name)
             for step, name in pipeline.passes
+            if step not in _UNUSED_PASSES
         ]
         pipeline.finalize()
         return [pipeline]

@@ -25,8 +25,9 @@ def _side_weights(own: Members, sides: SmallInts) -> tuple[float, float]:
     left = right = 0.0
     for i in range(len(own.rows)):
         side = sides[own.rows[i]]
-        left += weight_at(own.weights, i) * (side == 0)
-        right += weight_at(own.weights, i) * (side == 1)
+        # For sides 0, 1 and UNROUTED. Comparisons would be compiled to branches.
+        left += weight_at(own.weights, i) * (1 - (side & 1))
+        right += weight_at(own.weights, i) * ((side + 1) >> 1)
     return left, right
 
 

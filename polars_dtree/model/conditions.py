@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from polars_dtree.model.values import Value
@@ -109,4 +109,4 @@ def branch_conditions(split: Split, fallback: int | None) -> list[Condition]:
 
 
 def _rivals(sets: list[tuple[Value, ...]], branch: int) -> tuple[Value, ...]:
-    return tuple(level for other, own in enumerate(sets) if other != branch for level in own)
+    return tuple(chain(*sets[:branch], *sets[branch + 1 :]))

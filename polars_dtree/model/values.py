@@ -29,19 +29,20 @@ _PLAIN_TYPES = {
         *(pl.Boolean(), pl.String(), pl.Date(), pl.Time(), pl.Null()),
     )
 }
+# Sets, as isinstance is slow on Polars' types.
+_TEXT_TYPES, _SINGLE_TYPES = {pl.String, pl.Categorical, pl.Enum}, {pl.Float32, pl.Float16}
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6}
 _DAY = 86_400 * 10**9
 # Polars panics on printing a date much further than this from 1970.
 _CALENDAR_DAYS = 90_000_000
 _CLOCK = "%H:%M:%S%.f"
-_NEEDS_QUOTES = re.compile(
-    rf'^$|^\s|\s$|^null$|^{UNSEEN}$|[,\[\]"\x00-\x1f\x7f-\x9f\u2028\u2029]| (and|or) '
-)
+_RESERVED = frozenset(("", "null", UNSEEN))
+_MARKS = re.compile(r'[,\[\]"\x00-\x1f\x7f-\x9f\u2028\u2029]')
 _UNPRINTABLE = re.compile(r"^$|[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def is_text(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, (pl.String, pl.Categorical, pl.Enum))
+    return type(dtype) in _TEXT_TYPES
 
 
 def is_supported(dtype: pl.DataType) -> bool:
@@ -51,7 +52,7 @@ def is_supported(dtype: pl.DataType) -> bool:
 
 
 def is_single(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, (pl.Float32, pl.Float16))
+    return type(dtype) in _SINGLE_TYPES
 
 
 def family(dtype: pl.DataType) -> str:
@@ -116,7 +117,7 @@ def at_places(series: pl.Series, places: np.ndarray) -> pl.Series:
 def show_values(values: Sequence[Value], dtype: pl.DataType) -> list[str]:
     """Each value as people write it. Different values never look alike."""
     if is_text(dtype):
-        return [_quoted(text) if _NEEDS_QUOTES.search(text) else text for text in values]
+        return [_quoted(text) if _needs_quotes(text) else text for text in values]
     if is_single(dtype):
         return [_show_single(value) for value in values]
     if dtype.is_float():
@@ -148,6 +149,11 @@ def _show_dates(values: Sequence[Value], dtype: pl.Date | pl.Datetime) -> list[s
 
 def show_name(name: str) -> str:
     return _quoted(name) if _UNPRINTABLE.search(name) else name
+
+
+def _needs_quotes(text: str) -> bool:
+    is_unclear = text in _RESERVED or text != text.strip() or " and " in text or " or " in text
+    return is_unclear or _MARKS.search(text) is not None
 
 
 def _quoted(text: str) -> str:

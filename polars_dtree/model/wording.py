@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Wording:
         for test in tests:
             own = values.setdefault(test.feature, {})
             if test.levels is not None:
-                own.update((level, None) for levels in test.levels for level in levels)
+                own.update(dict.fromkeys(chain.from_iterable(test.levels)))
             elif test.cut is not None:
                 own[test.cut] = None
         self._names = {index: show_name(features[index].name) for index in values}
@@ -94,7 +95,7 @@ class Wording:
             named = sorted(excluded if others else shown.keys() - levels)
         else:
             named = list(levels) if len(levels) == passing else sorted(shown.keys() - excluded)
-        words = [shown[level] for level in named]
+        words = list(map(shown.__getitem__, named))
         if negated and not others:
             words.append(UNSEEN)
         if len(words) == 1:

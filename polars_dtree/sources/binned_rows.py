@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, Rows
-from polars_dtree.kernels.bins import MAX_BINS
+from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, Rows, aligned_floats, ranges
 from polars_dtree.kernels.gather import new_picks
 from polars_dtree.kernels.histograms import TILE, Binned, build_histograms, new_summer
 from polars_dtree.kernels.keys import Columns
@@ -16,6 +15,10 @@ from polars_dtree.kernels.partition import apply_splits, find_keys_beside
 from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.sources.source import Growth, sizes_of
 from polars_dtree.workers import Workers
+
+# A large node is summed in parts, since threads that share out features each visit every row.
+_PART_ROWS, _MAX_PARTS = 40_000, 8
+_CELLS_FOR_A_SUM = 50  # Adding the parts up must cost little beside making them.
 
 
 class BinnedRows(NamedTuple):
@@ -27,23 +30,44 @@ class BinnedRows(NamedTuple):
         self, rules: Record, nodes: Records, histograms: Floats, slots: Ints
     ) -> None:
         """Fill `histograms[slots[i]]` from the members of `nodes[i]`."""
+        width, length = len(self.table.features), histograms.shape[1]
+        sizes = sizes_of(nodes)
+        # Parts never depend on the threads, so neither does the order of any sum.
+        counts = np.minimum(
+            sizes // max(_PART_ROWS, _CELLS_FOR_A_SUM * length // width), _MAX_PARTS
+        )
+        if counts.max(initial=0) < 2:
+            self._sum_nodes(rules, nodes, histograms, slots)
+            return
+        counts = counts.clip(min=1)
+        parts, turn = nodes.repeat(counts), ranges(np.zeros_like(counts), counts)
+        step = -(-sizes // counts).repeat(counts)
+        parts["start"] += turn * step
+        parts["end"] = np.minimum(parts["start"] + step, parts["end"])
+        found = aligned_floats(len(parts), length)
+        self._sum_nodes(rules, parts, found, np.arange(len(parts)))
+        histograms[slots] = np.add.reduceat(found, np.flatnonzero(turn == 0))
+
+    def _sum_nodes(self, rules: Record, nodes: Records, histograms: Floats, slots: Ints) -> None:
         table, members, workers = self
-        width = len(table.features)
-        blocks = workers.feature_blocks(width, len(slots))
+        width, sizes = len(table.features), sizes_of(nodes)
+        blocks, largest_first = workers.feature_blocks(width, len(slots)), np.argsort(-sizes)
+        nodes, slots = nodes[largest_first], slots[largest_first]
 
         def work(tasks: Tasks) -> None:
             summer = new_summer(rules["lanes"])
             build_histograms(table, members, nodes, rules, histograms, slots, blocks, summer, tasks)
 
-        workers.run(work, len(slots) * blocks, sizes_of(nodes).sum() * width)
+        workers.run(work, len(slots) * blocks, sizes.sum() * width)
 
     def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
         sizes = sizes_of(growth.tree.nodes[indices])
         largest_first = np.argsort(-sizes)
         indices, beside = indices[largest_first], beside[largest_first]
+        room = sizes.max() + self.table.features["bins"].max()
 
         def work(tasks: Tasks) -> None:
-            sides = np.empty(MAX_BINS + sizes.max(), np.int32)
+            sides = np.empty(room, np.int32)
             apply_splits(
                 self.table, self.members, growth.tree, indices, beside, growth.rules,
                 growth.steer, sides, new_picks(), tasks,

@@ -109,8 +109,9 @@ class MemorySource:
             refiner = new_refiner(sizes.max(), rules["lanes"], len(members.weights) > 0)
             scanner, slicer = growth.new_scanner(), new_slicer(rules["lanes"])
             refine_in_memory(
-                self.binned, members, batch, rules, floors, wanted, scanner, slicer, refiner, tasks
-            )
+                self.binned, members, batch, rules, floors, wanted, scanner, slicer, refiner,
+                refiner.spare.ravel(), tasks,  # The spare items are not needed until later.
+            )  # fmt: skip
 
         self.workers.run(work, len(wanted), 3 * sizes.sum())
 
