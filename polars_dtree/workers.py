@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
 import polars as pl
@@ -67,7 +67,9 @@ class Workers:
         if caller_works and not self._stopped:
             work(tasks)
         for other in others:
-            self._result(other, (stage, tasks) if stage else None)
+            # Once the caller has run out of tasks, a thread that has yet to wake would find none.
+            if not (caller_works and other.cancel()):
+                self._result(other, (stage, tasks) if stage else None)
         del self._running[id(tasks)]
         if self._stopped:
             raise CancelledError
@@ -96,14 +98,17 @@ class Workers:
         return 1 if self.threads == 1 else min(features, wanted)
 
     def _result(self, future: Future[Result], staged: tuple[str, Tasks] | None = None) -> Result:
-        self.progress.refresh()
-        # On Windows, Ctrl-C cannot break a wait that has no timeout.
-        while not future.done() and not wait([future], _SECONDS_BETWEEN_REPORTS).done:
+        while True:
             if staged is None:
                 self.progress.refresh()
-            else:
+            elif self.progress.is_wanted:
                 self.progress.report(staged[0], share_begun(staged[1]), 1)
-        return future.result()
+            try:
+                # On Windows, Ctrl-C cannot break a wait that has no timeout.
+                future.exception(_SECONDS_BETWEEN_REPORTS)
+            except TimeoutError:
+                continue
+            return future.result()
 
     def _submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
         if self._pool is None:

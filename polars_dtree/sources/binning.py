@@ -28,7 +28,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 def quantiles_for(rows: int) -> int:
     """Fewer bins are quicker to scan, and more leave fewer rows to refine."""
-    return int(min(max(rows**0.5 / 4, 24), MAX_QUANTILES))
+    return int(min(max(rows**0.5 / 3, 24), MAX_QUANTILES))
 
 
 def sample_places(count: int, quantiles: int) -> Ints:
