@@ -10,12 +10,14 @@ from benchmarks import (  # noqa: F401 (importing them adds their measures)
     exports,
     growth_rates,
     report,
+    variations,
 )
 from benchmarks.awkward import AWKWARD_WORKLOADS
 from benchmarks.chart import save_chart
 from benchmarks.fits import FIT_WORKLOADS, race
 from benchmarks.learners import PEERS, installed_peers
 from benchmarks.measures import MEASURES, Reading, UnmeasurableError
+from benchmarks.phases import phases_table
 from benchmarks.settings import Settings
 
 COMMAND = "python -m benchmarks"
@@ -72,6 +74,8 @@ def main(arguments: Sequence[str]) -> None:
             sections += [f"### {heading}", report.speed_table(own)]
     if readings:
         sections += ["### Other work", report.measures_table(readings)]
+    if "two-classes" in races:
+        sections += ["### Phases of the two-class fit, on one thread", phases_table(settings)]
     if races:
         sections += ["### Every fit", report.answers_table(races)]
     results = "\n\n".join(sections)

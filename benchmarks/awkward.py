@@ -1,6 +1,7 @@
 """Inputs of unusual shapes. None of them should be slower than a binned peer."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -33,7 +34,7 @@ def _outlying_target(rows: int) -> pl.DataFrame:
     return normal_table(rows, classes=None).with_columns(pl.col(TARGET) + noise)
 
 
-def _workload(title: str, table: Callable[[int], pl.DataFrame], **options: str) -> FitWorkload:
+def _workload(title: str, table: Callable[[int], pl.DataFrame], **options: Any) -> FitWorkload:
     return FitWorkload(title, lambda s: Problem(table(s.rows(ROWS)), **options), Target(1))
 
 

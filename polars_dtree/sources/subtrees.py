@@ -41,6 +41,8 @@ _ALWAYS_SORTED_ROWS = 2000
 _MAX_SORTED_ROWS = 4000
 # Where small gains end a branch, few levels follow to repay the sorting.
 _MAX_SORTED_ROWS_STOPPING_EARLY = 400
+# A node this deep is shedding a few rows at a time, and each level by histograms has a fixed cost.
+_CHAIN_DEPTH, _MAX_CHAIN_CELLS = 24, 4_000_000
 _SHARED_CELLS = 100_000
 _MAX_FRACTIONAL_CELLS = 2**28
 
@@ -59,6 +61,7 @@ def is_quicker_sorted(rules: Record, nodes: Records, features: Records, table_ro
     depth_left = np.minimum(rules["max_depth"] - nodes["depth"], 12)
     most = _MAX_SORTED_ROWS_STOPPING_EARLY if rules["min_total_gain"] > 0 else _MAX_SORTED_ROWS
     limit = np.minimum(bins * (2.0**depth_left - 1) / 6, max(most, bins))
+    limit[(nodes["depth"] >= _CHAIN_DEPTH) & (depth_left >= 12)] += _MAX_CHAIN_CELLS / len(features)
     return sizes_of(nodes) <= limit
 
 

@@ -1,0 +1,65 @@
+"""Where the headline fit spends its time, on one thread."""
+
+import time
+from collections import Counter
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+
+from benchmarks.fits import FIT_WORKLOADS
+from benchmarks.learners import PolarsDtree
+from benchmarks.report import markdown_table
+from benchmarks.settings import Settings
+from polars_dtree.kernels.jit import kernel
+
+
+def phases_table(settings: Settings) -> str:
+    problem = FIT_WORKLOADS["two-classes"].problem(settings)
+    learner, width = PolarsDtree(problem, 1), problem.features.width
+    tree = learner.fit()
+    seconds = min((_kernel_times(learner) for _ in range(settings.repeats)), key=Counter.total)
+    smaller_children = tree.filter(pl.col("depth").is_between(1, 7)).group_by("parent").min()
+    summed = tree["n"][0] + smaller_children["n"].sum()
+    moved = tree.filter(~pl.col("is_leaf"))["n"].sum()
+    # Each kernel's units of work, and the bytes that it must read and write for one.
+    phases = {
+        "Bin": ("encode", tree["n"][0] * width, "value", 10),
+        "Histogram": ("build_histograms", summed * width, "value", 1 + 12 / width),
+        "Bound": ("search_edges", 0, "", 0),
+        "Refine": ("refine_in_memory", 0, "", 0),
+        "Partition": ("apply_splits", moved, "row", 25),
+    }
+    block = np.ones(len(problem.frame) * width)
+    bandwidth = block.nbytes / settings.best_time(block.max)[0]
+    rows = []
+    for title, (name, units, unit, size) in phases.items():
+        own = seconds.pop(name, 0)
+        rates = (
+            [f"{1e9 * own / units:.2f} ns a {unit}", _ms(units * size / bandwidth)] if units else []
+        )
+        rows.append([title, _ms(own), *(rates or "––")])
+    rows.append(["Open the table, steer the kernels, write the frame", _ms(seconds.total()), *"––"])
+    headings = ("Phase", "Time", "Rate", f"Limit at {bandwidth / 1e9:.0f} GB/s of memory")
+    return markdown_table(headings, rows)
+
+
+def _kernel_times(learner: PolarsDtree) -> Counter[str]:
+    seconds, call = Counter[str](), kernel.__call__
+
+    def timed(self: Any, *arguments: Any) -> Any:
+        start = time.perf_counter()
+        result = call(self, *arguments)
+        seconds[self.__name__] += time.perf_counter() - start
+        return result
+
+    with patch.object(kernel, "__call__", timed):
+        start = time.perf_counter()
+        learner.fit()
+        seconds["Python"] = time.perf_counter() - start - seconds.total()
+    return seconds
+
+
+def _ms(seconds: float) -> str:
+    return f"{1000 * seconds:.0f} ms"
