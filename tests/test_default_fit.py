@@ -73,6 +73,25 @@ def test_a_rare_class_is_found(class_weight):
     assert tree["is_leaf"].sum() <= 6
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tenfold_rate_of_a_rare_class_outweighs_single_rows(seed):
+    tree = uniform_table(100_000, 0.001 + 0.009 * (pl.col("a") > 0.9), seed).dtree.fit("y")
+    assert tree["condition"][1].startswith(("a <= 0.89", "a <= 0.9"))
+    assert tree["is_leaf"].sum() <= 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_outweighs_the_outliers_of_a_skewed_target(seed):
+    noise = pl.Series(np.random.default_rng(seed + 9).lognormal(0, 2, 400_000))
+    table = uniform_table(400_000, 0, seed).with_columns(y=(pl.col("a") > 0.5) * 3 + noise)
+    assert table.dtree.fit("y")["condition"][1].startswith(("a <= 0.4", "a <= 0.5"))
+
+
+def test_a_small_pure_pocket_of_a_rare_class_is_kept_whole():
+    table = uniform_table(200_000, pl.col("a") < 1e-4)
+    assert table.dtree.predict(table.dtree.fit("y")).equals(table["y"])
+
+
 def test_a_class_too_rare_for_the_sample_is_found():
     table = uniform_table(1_000_000, pl.col("a") < 3e-6)
     tree = table.dtree.fit("y")

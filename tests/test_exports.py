@@ -500,3 +500,10 @@ def test_when_then_runs_without_the_package(algorithm):
 def test_importing_the_package_leaves_sqlglot_out():
     script = "import sys, polars_dtree; print('sqlglot' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_a_blend_of_many_leaves_is_one_list_of_cases():
+    table = pl.DataFrame({"g": [f"L{i}" for i in range(300)] * 10, "y": list("abc") * 1000})
+    tree = table.dtree.fit("y", algorithm="c45")
+    assert tree.height == 301
+    assert tree.dtree.to_sql(output="proba", positive="a").count("WHEN") == 2

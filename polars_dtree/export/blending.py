@@ -2,13 +2,14 @@
 
 A split in two is `left × w + right × (1 − w)`, where w is 1 or 0 if the split can place the row,
 and the left's share of the training weight if not. A wider split is a balanced tree of such
-pairs, whose shares multiply out to each branch's own.
+pairs, whose shares multiply out to each branch's own. In a mean, all the leaves of a wide split
+are one side, a list of cases: databases are slow to plan a pair for each.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -58,24 +59,46 @@ class _Branches(NamedTuple):
     weight: float
 
 
-class Blend(Generic[Term]):
-    def __init__(self, language: Language[Term], tree: Tree) -> None:
+class _Pairing(Generic[Term]):
+    """A tree as pairs. Its ends are its leaves, or if `groups_leaves`, lists of sibling leaves."""
+
+    def __init__(self, language: Language[Term], tree: Tree, groups_leaves: bool) -> None:
         self._language, self._tree = language, tree
-        self._leaves = np.flatnonzero(tree.is_leaf)
+        end_of = {leaf: [leaf] for leaf in np.flatnonzero(tree.is_leaf).tolist()}
+        for children in tree.children if groups_leaves else ():
+            if len(leaves := [child for child in children if child in end_of]) > 2:
+                end_of.update(dict.fromkeys(leaves, leaves))
+        self.ends = [end for leaf, end in end_of.items() if leaf == end[0]]
+        places = {leaf: place for place, end in enumerate(self.ends) for leaf in end}
         self._pairs: list[_Pair[Term]] = []
-        places = {leaf: place for place, leaf in enumerate(self._leaves.tolist())}
-        weights = tree.n.tolist()
         for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
+            by_place: dict[int, list[int]] = {}
+            for child in tree.children[node]:
+                by_place.setdefault(places[child], []).append(child)
             parts = [
-                _Branches(places[child], [condition], weights[child])
-                for child in tree.children[node]
-                if (condition := tree.conditions[child])
+                _Branches(place, self._conditions(own), float(tree.n[own].sum()))
+                for place, own in by_place.items()
             ]
             while len(parts) > 1:
                 odd = parts[len(parts) // 2 * 2 :]
                 parts = [*map(self._paired, parts[::2], parts[1::2]), *odd]
             places[node] = parts[0].place
-        self._weights = self._factors(1, 0, float)
+        self._root = places[0]
+
+    def _conditions(self, nodes: list[int]) -> list[Condition]:
+        return [condition for node in nodes if (condition := self._tree.conditions[node])]
+
+    def mean_at(self, end: list[int], values: Floats) -> _Part[Term]:
+        """The value of the leaf that takes a row; or if none does, their mean."""
+        number, weights = self._language.number, self._tree.n[end]
+        by_value: dict[float, list[int]] = {}
+        for leaf in end:
+            by_value.setdefault(float(values[leaf]), []).append(leaf)
+        if len(by_value) == 1:
+            return _Part([number(only := float(values[end[0]]))], 0, only)
+        arms = [(self._any_passes(self._conditions(own)), number(v)) for v, own in by_value.items()]
+        mean = number(float(weights @ values[end] / weights.sum()))
+        return _Part([self._language.cases(arms, mean)], 0, None)
 
     def _paired(self, left: _Branches, right: _Branches) -> _Branches:
         weight = left.weight + right.weight
@@ -83,7 +106,7 @@ class Blend(Generic[Term]):
         shares = (left.weight / weight, right.weight / weight) if weight else (1.0, 0.0)
         tests = self._any_passes(left.conditions), self._any_passes(right.conditions)
         self._pairs.append(_Pair((left.place, right.place), tests, shares))
-        place = len(self._leaves) + len(self._pairs) - 1
+        place = len(self.ends) + len(self._pairs) - 1
         return _Branches(place, left.conditions + right.conditions, weight)
 
     def _any_passes(self, conditions: list[Condition]) -> Term:
@@ -93,7 +116,7 @@ class Blend(Generic[Term]):
             conditions = [conditions[0]._replace(levels=levels, missing=missing)]
         return self._language.any_of([passes(self._language, one) for one in conditions])
 
-    def _factors(
+    def factors(
         self, taken: int, not_taken: int, of_share: Callable[[float], float]
     ) -> list[list[Term]]:
         """For each side of each pair, a number that says how much of the row goes there."""
@@ -107,7 +130,7 @@ class Blend(Generic[Term]):
             for _, tests, shares in self._pairs
         ]
 
-    def _folded(self, leaves: Sequence[float], factors: list[list[Term]], fold: _Fold) -> Term:
+    def folded(self, ends: list[_Part[Term]], factors: list[list[Term]], fold: _Fold) -> Term:
         """Apply each side's factor to it, and join the sides, from the leaves up to the root."""
         language = self._language
         join = language.total if fold is _SUM else language.least
@@ -117,9 +140,8 @@ class Blend(Generic[Term]):
                 return part
             return _Part([join(part.terms)], part.nesting + fold.nesting, None)
 
-        numbers = {value: language.number(value) for value in set(leaves)}
-        parts = {place: _Part([numbers[value]], 0, value) for place, value in enumerate(leaves)}
-        for place, (pair, own) in enumerate(zip(self._pairs, factors, strict=True), len(leaves)):
+        parts = dict(enumerate(ends))
+        for place, (pair, own) in enumerate(zip(self._pairs, factors, strict=True), len(ends)):
             sides = [parts.pop(side) for side in pair.sides]
             if sides[0].constant is not None and sides[0].constant == sides[1].constant:
                 parts[place] = sides[0]
@@ -136,11 +158,20 @@ class Blend(Generic[Term]):
                     "which nests too deep for an expression. Cut it back with prune(depth=...), "
                     'or fit CART with missing="learn", which exports at any depth'
                 )
-        return joined(parts.popitem()[1]).terms[0]
+        return joined(parts[self._root]).terms[0]
+
+
+class Blend(Generic[Term]):
+    def __init__(self, language: Language[Term], tree: Tree) -> None:
+        self._language, self._tree = language, tree
+        self._leaves = np.flatnonzero(tree.is_leaf)
+        self._grouped = _Pairing(language, tree, groups_leaves=True)
+        self._weights = self._grouped.factors(1, 0, float)
 
     def mean(self, values: Floats) -> Term:
         """The mean of the values at a row's leaves, by their shares. Each node has a value."""
-        return self._folded(values[self._leaves].tolist(), self._weights, _SUM)
+        ends = [self._grouped.mean_at(end, values) for end in self._grouped.ends]
+        return self._grouped.folded(ends, self._weights, _SUM)
 
     def top_class(self) -> Term:
         """The class of the highest blended rate, after class weights."""
@@ -175,9 +206,9 @@ class Blend(Generic[Term]):
         def cost(share: float) -> int:
             return count * round(-math.log(share) * scale) if share else _UNREACHED
 
-        score = self._folded(
-            range(0, count * lead, lead), self._factors(0, _UNREACHED, cost), _LEAST
-        )
+        pairing = _Pairing(self._language, tree, groups_leaves=False)
+        ends = [_Part([self._language.number(lead * i)], 0, None) for i in range(count)]
+        score = pairing.folded(ends, pairing.factors(0, _UNREACHED, cost), _LEAST)
         return self._chosen(score, outputs.gather(self._leaves))
 
     def _chosen(self, score: Term, values: pl.Series) -> Term:

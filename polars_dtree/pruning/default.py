@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,12 @@ _TRIAL_ROWS, _MAX_TRIALS = 60_000, 20
 # Raw rates make a tiny table's pure leaves look reckless, so trials get a prior of this over n.
 _PRIOR = 50
 _MAX_REGRESSION_LEAF = 5
+# A normal target has a kurtosis of 3, and a class of one row in k has about k.
+_HEAVY_TAILS, _ROWS_FOR_KURTOSIS, _LARGEST_LEAF_SHARE = 10, 4, 0.02
+# With leaves that large, a split on noise seldom saves more than the loss of this many rows.
+_NOISE_PRICE = 30
+# The share of the root's loss by which small leaves must beat those, for a numeric target.
+_CLEAR_LEAD = 0.005
 # The held-out loss at a price is averaged over these multiples of it.
 _NEARBY = np.geomspace(1 / 1.5, 1.5, 5)
 # A leaf must save this share of the loss that remains. That outweighs the price from 400,000 rows.
@@ -38,33 +45,55 @@ _SHORTFALL = 0.02
 
 def fit_by_default(problem: Problem, source: Source, workers: Workers) -> tuple[Problem, Nodes]:
     """The problem without the columns that were set aside, and its tree."""
+    chooses_leaf_size = problem.options.min_samples_leaf is None
     problem = _with_leaf_size(problem)
     sample = _sample(problem, source)
     kept, held_out = admit_columns(sample, problem.table.size, partial(_trials, workers=workers))
-    is_sampled = sample.table.size < problem.table.size
     if len(kept) < len(problem.table.columns):
-        problem = with_columns(problem, kept)
+        problem, sample = with_columns(problem, kept), with_columns(sample, kept)
         source = source.with_table(problem.table)
-    # Stopping early is quick, but blind to features that matter only together, as in XOR.
-    tree = _grow(problem, source, workers, held_out, stops_early=is_sampled)
-    if is_sampled and _share_left(tree, problem) > held_out.share_left + _SHORTFALL:
-        tree = _grow(problem, source, workers, held_out, stops_early=False)
-    return problem, tree
+    rivals = [_Recipe(problem, held_out)]
+    if chooses_leaf_size and (size := _steady_leaf_size(sample)) is not None:
+        trials = _trials(sample.with_options(min_samples_leaf=size), workers)
+        steady = _Recipe(problem.with_options(min_samples_leaf=size), trials, _NOISE_PRICE)
+        if problem.class_weights:
+            rivals.append(steady)  # The sample may have missed a pure pocket, so both are grown.
+        elif trials.share_left < held_out.share_left + _CLEAR_LEAD:
+            rivals = [steady]  # One outlier can pay any price, so only held-out rows can judge.
+    is_sampled = sample.table.size < problem.table.size
+    grown = [(rival.problem, rival.grow(source, workers, is_sampled)) for rival in rivals]
+    problem, growth = max(grown, key=lambda pair: _worth(pair[1]))
+    return problem, growth.tree
 
 
-def _grow(
-    problem: Problem, source: Source, workers: Workers, held_out: HeldOutLoss, stops_early: bool
-) -> Nodes:
-    def limit(growth: Growth) -> None:
+class _Recipe(NamedTuple):
+    problem: Problem
+    held_out: HeldOutLoss
+    least_price: float = 0  # In average rows' loss.
+
+    def grow(self, source: Source, workers: Workers, is_sampled: bool) -> Growth:
+        # Stopping early is quick, but blind to features that matter only together, as in XOR.
+        for stops_early in (True, False) if is_sampled else (False,):
+            growth = self.problem.grow(source, workers, partial(self._limit, stops_early))
+            prune_at(growth.tree, growth.rules["min_loss"])
+            if _share_left(growth.tree, self.problem) <= self.held_out.share_left + _SHORTFALL:
+                break
+        return growth
+
+    def _limit(self, stops_early: bool, growth: Growth) -> None:
         root_loss = growth.tree.nodes[0]["loss"]
-        least_saving = _LEAST_SAVING * held_out.share_left * root_loss
+        left = self.held_out.share_left * root_loss
+        least_price = max(_LEAST_SAVING, self.least_price / self.problem.weighing.total) * left
         # No subtree can save more than its root's whole loss.
-        growth.rules["min_loss"] = max(_best_price(held_out, root_loss), least_saving)
-        growth.rules["min_total_gain"] = least_saving if stops_early else 0
+        growth.rules["min_loss"] = max(_best_price(self.held_out, root_loss), least_price)
+        growth.rules["min_total_gain"] = _LEAST_SAVING * left if stops_early else 0
 
-    growth = problem.grow(source, workers, limit)
-    prune_at(growth.tree, growth.rules["min_loss"])
-    return growth.tree
+
+def _worth(growth: Growth) -> float:
+    """What a tree saves beyond the price of its splits."""
+    nodes = growth.tree.nodes[preorder(growth.tree).order]
+    leaves = nodes["loss"][nodes["branches"] == 0]
+    return nodes["loss"][0] - leaves.sum() - growth.rules["min_loss"] * (len(leaves) - 1)
 
 
 def _with_leaf_size(problem: Problem) -> Problem:
@@ -73,6 +102,27 @@ def _with_leaf_size(problem: Problem) -> Problem:
     if problem.class_weights or problem.options.min_samples_leaf is not None or rows < 2:
         return problem
     return problem.with_options(min_samples_leaf=rows * problem.weighing.unit)
+
+
+def _steady_leaf_size(sample: Problem) -> float | None:
+    """Where a few rows hold most of the loss, a leaf size at which none of them decides a split.
+
+    Otherwise cutting off one row of a rare class saves more than a real difference in rate.
+    """
+    table, rows = sample.table, sample.table.used_rows
+    targets = table.target.values[rows]
+    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
+    if sample.class_weights:
+        weights = weights * sample.steer[targets]
+        targets = targets == np.bincount(targets, weights).argmax()
+    if not weights.any() or not (spread := np.ptp(targets * 1.0)):
+        return None
+    squares = ((targets - np.average(targets, weights=weights)) / spread) ** 2
+    variance, fourth = (np.average(own, weights=weights) for own in (squares, squares**2))
+    if not (variance**2) or (kurtosis := fourth / variance**2) < _HEAVY_TAILS:
+        return None
+    size = int(min(_ROWS_FOR_KURTOSIS * kurtosis, _LARGEST_LEAF_SHARE * sample.weighing.total))
+    return size * sample.weighing.unit if size > _MAX_REGRESSION_LEAF else None
 
 
 def _sample(problem: Problem, source: Source) -> Problem:
