@@ -13,7 +13,7 @@ from benchmarks import (  # noqa: F401 (importing them adds their measures)
     variations,
 )
 from benchmarks.awkward import AWKWARD_WORKLOADS
-from benchmarks.chart import save_chart
+from benchmarks.chart import HEADLINE, save_chart
 from benchmarks.fits import FIT_WORKLOADS, race
 from benchmarks.learners import PEERS, installed_peers
 from benchmarks.measures import MEASURES, Reading, UnmeasurableError
@@ -45,8 +45,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(f"unknown workload {unknown[0]!r}; choose from {', '.join(NAMES)}")
     if request.repeats < 1:
         parser.error("--repeats must be at least 1")
-    if request.write and (request.toy or request.names):
-        parser.error("--write replaces every table, so it takes no names and no --toy")
+    if request.write and request.toy:
+        parser.error("toy figures do not belong in the docs; drop --toy or --write")
     return request
 
 
@@ -81,8 +81,9 @@ def main(arguments: Sequence[str]) -> None:
     results = "\n\n".join(sections)
     print(results)
     if request.write:
-        report.write_results(results)
-        save_chart(races)
+        report.write_results(report.with_new_rows(results) if request.names else results)
+        if races.keys() >= set(HEADLINE):
+            save_chart(races)
 
 
 if __name__ == "__main__":

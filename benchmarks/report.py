@@ -84,6 +84,21 @@ def write_results(results: str, page: Path = PAGE) -> None:
     page.write_text(f"{before}{START}\n{results}\n{END}{after}", encoding="utf-8")
 
 
+def with_new_rows(results: str, page: Path = PAGE) -> str:
+    """The page's results, in which the rows that were measured again are replaced."""
+    old = page.read_text(encoding="utf-8").split(START)[1].split(END)[0].strip().splitlines()
+    new = results.splitlines()
+    if old[0].split("`")[-1] != new[0].split("`")[-1]:
+        raise SystemExit("The page was measured on another machine or other versions: run it all.")
+
+    def name_of(row: str) -> tuple[str, ...]:
+        """A fit is named by its workload and learner, and any other row by its first cell."""
+        return tuple(row.split(" | ")[: 2 if re.match(r"\| `[\w-]+` \|", row) else 1])
+
+    rows = {name_of(row): row for row in new if not row.startswith(("| ---", "| Workload |"))}
+    return "\n".join(rows.get(name_of(row), row) for row in old)
+
+
 def _fastest(fits: Iterable[Fit]) -> Fit | None:
     return min(fits, key=lambda fit: fit.seconds, default=None)
 

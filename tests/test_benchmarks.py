@@ -90,9 +90,7 @@ def test_writing_results_keeps_the_rest_of_the_page(tmp_path):
     assert "## What is timed" in old
 
 
-@pytest.mark.parametrize(
-    "arguments", [["no-such-workload"], ["--toy", "--write"], ["--repeats=0"], ["1k", "--write"]]
-)
+@pytest.mark.parametrize("arguments", [["no-such-workload"], ["--toy", "--write"], ["--repeats=0"]])
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(SystemExit):
         main(arguments)
@@ -104,6 +102,24 @@ def test_scale_runs_at_toy_size(capsys):
     printed = capsys.readouterr().out
     assert "pure-noise target |" in printed
     assert "| Setting up, and 1 |" in printed
+
+
+def test_a_partial_run_replaces_its_own_rows_on_the_same_machine_only(tmp_path):
+    page, rows = (
+        tmp_path / "speed.md",
+        ["| a | 1 |", "| b | 1 |", "| `b` | us | 1 |", "| `b` | it | 1 |"],
+    )
+    page.write_text("\n".join([report.START, "By `all` on X", *rows, report.END]))
+    merged = report.with_new_rows("By `b` on X\n| b | 2 |\n| `b` | us | 2 |", page)
+    assert merged.splitlines() == [
+        "By `all` on X",
+        rows[0],
+        "| b | 2 |",
+        "| `b` | us | 2 |",
+        rows[3],
+    ]
+    with pytest.raises(SystemExit, match="another machine"):
+        report.with_new_rows("By `b` on Y\n| b | 2 |", page)
 
 
 def test_chart_shows_us_and_the_binned_peers(tmp_path):
