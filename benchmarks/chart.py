@@ -36,4 +36,5 @@ def save_chart(races: Mapping[str, Sequence[Fit]], image: Path = IMAGE) -> None:
     labels = rows.mark_text(align="left", dx=4).encode(text=alt.Text("seconds").format(".2f"))
     header = alt.Header(labelOrient="top", labelAnchor="start", labelFontSize=13)
     by_workload = alt.Row("workload", title=None, header=header, sort=None)
-    (bars + labels).facet(row=by_workload).resolve_scale(y="independent").save(image)
+    chart = (bars + labels).facet(row=by_workload).resolve_scale(y="independent")
+    chart.configure_view(stroke=None).save(image)
