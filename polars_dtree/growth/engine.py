@@ -60,7 +60,7 @@ class _Engine:
 
     def _sort_out(self, indices: Ints) -> np.ndarray:
         """Put the small nodes aside, and say which of the rest are to be searched."""
-        nodes = self.growth.tree.nodes[indices]
+        nodes = self.growth.tree.nodes.take(indices)
         is_open = uncompiled(may_split)(self.growth.rules, nodes)
         is_open &= self.budget.may_grow(indices)
         is_small = self.source.is_small(self.growth, nodes)
@@ -107,7 +107,7 @@ class _Engine:
     ) -> None:
         """Queue a batch. The larger of two siblings is its parent less the smaller."""
         nodes = self.growth.tree.nodes
-        own, parent = nodes[indices], nodes[parents]
+        own, parent = nodes.take(indices), nodes.take(parents)
         siblings = 2 * parent["first_child"].astype(np.int64) + 1 - indices
         is_derived = (parent["branches"] == 2) & (
             indices == parent["first_child"] + parent["heaviest"]

@@ -44,8 +44,8 @@ def move_cuts(tree: Nodes, place: Callable[[Records], Ints]) -> None:
     if len(tree.surrogates):
         pools.append((tree.surrogates, _surrogates_of(tree.nodes[inner])))
     for tests, places in pools:
-        cuts = places[is_cut(tests[places])]
-        tests["cut"][cuts] = place(tests[cuts])
+        cuts = places[is_cut(tests.take(places))]
+        tests["cut"][cuts] = place(tests.take(cuts))
 
 
 def to_tree(
@@ -53,9 +53,9 @@ def to_tree(
 ) -> Tree:
     """The model of a tree that was grown with its weights divided by `weight_unit`."""
     order, parent = preorder(grown)
-    nodes = grown.nodes[order]
+    nodes = grown.nodes.take(order)
     inner = np.flatnonzero(nodes["branches"])
-    tests = grown.tests[order[inner]]
+    tests = grown.tests.take(order[inner])
     found = splits_of(tests, grown, columns)
     if len(grown.surrogates):
         found = _with_surrogates(found, nodes[inner], grown, columns)

@@ -47,7 +47,7 @@ def search(
     indices, searched, derivations, parents = request
     features, rules, length = source.bins.features, growth.rules, histogram_length(source, growth)
     batch = Batch(
-        growth.tree.nodes[indices],
+        growth.tree.nodes.take(indices),
         aligned_floats(len(indices), length),
         np.empty((searched, len(features)), CANDIDATE),
         features,

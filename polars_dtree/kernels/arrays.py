@@ -16,7 +16,7 @@ SmallInts = NDArray[np.int32]
 Rows = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
-Records = NDArray[Any]
+Records = NDArray[Any]  # Their `take` is several times quicker than indexing with an array.
 Record = Any
 
 # Numba tests every signed index for being negative; an unsigned one skips the test.

@@ -52,7 +52,7 @@ class BinnedRows(NamedTuple):
         table, members, workers = self
         width, sizes = len(table.features), sizes_of(nodes)
         blocks, largest_first = workers.feature_blocks(width, len(slots)), np.argsort(-sizes)
-        nodes, slots = nodes[largest_first], slots[largest_first]
+        nodes, slots = nodes.take(largest_first), slots[largest_first]
 
         def work(tasks: Tasks) -> None:
             summer = new_summer(rules["lanes"])
@@ -61,7 +61,7 @@ class BinnedRows(NamedTuple):
         workers.run(work, len(slots) * blocks, sizes.sum() * width)
 
     def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
-        sizes = sizes_of(growth.tree.nodes[indices])
+        sizes = sizes_of(growth.tree.nodes.take(indices))
         largest_first = np.argsort(-sizes)
         indices, beside = indices[largest_first], beside[largest_first]
         room = sizes.max() + self.table.features["bins"].max()

@@ -96,7 +96,7 @@ class MemorySource:
 
     def build_histograms(self, growth: Growth, batch: Batch, indices: Ints, slots: Ints) -> None:
         self._binned_rows.build_histograms(
-            growth.rules, batch.nodes[slots], batch.histograms, slots
+            growth.rules, batch.nodes.take(slots), batch.histograms, slots
         )
 
     def refine(self, growth: Growth, batch: Batch, indices: Ints, floors: Floats) -> None:

@@ -57,7 +57,7 @@ def is_quicker_sorted(rules: Record, nodes: Records, features: Records, table_ro
     if needs_sorting(rules) or table_rows <= _ALWAYS_SORTED_ROWS:
         return np.ones(len(nodes), bool)
     levels = features["levels"]
-    bins = np.where(levels > 0, levels, quantiles_for(table_rows)).mean()
+    bins = np.where(levels, levels, quantiles_for(table_rows)).sum() / len(levels)
     depth_left = np.minimum(rules["max_depth"] - nodes["depth"], 12)
     most = _MAX_SORTED_ROWS_STOPPING_EARLY if rules["min_total_gain"] > 0 else _MAX_SORTED_ROWS
     limit = np.minimum(bins * (2.0**depth_left - 1) / 6, max(most, bins))
@@ -67,7 +67,7 @@ def is_quicker_sorted(rules: Record, nodes: Records, features: Records, table_ro
 
 def grow_sorted(table: Table, growth: Growth, roots: Ints, workers: Workers) -> None:
     """Threads take a subtree each, once they have together cut a lone large one into several."""
-    cells = sizes_of(growth.tree.nodes[roots]).sum() * len(table.features)
+    cells = sizes_of(growth.tree.nodes.take(roots)).sum() * len(table.features)
     if len(roots) == 1 and workers.threads > 1 and cells >= 2 * _SHARED_CELLS:
         top = _Top(table, growth, workers)
         _with_enough_room(table, growth, roots, top.try_to_grow)
@@ -80,7 +80,7 @@ def _with_enough_room(
     table: Table, growth: Growth, roots: Ints, attempt: Callable[[Ints, Ints, int], Ints]
 ) -> None:
     """Kernels cannot allocate, so a subtree that runs out of room is grown again with more."""
-    nodes = growth.tree.nodes[roots]
+    nodes = growth.tree.nodes.take(roots)
     spans = np.stack([nodes["start"], nodes["end"]], axis=1)
     largest_first = np.argsort(spans[:, 0] - spans[:, 1])
     roots, spans = roots[largest_first], spans[largest_first]
