@@ -95,3 +95,7 @@ def assert_same_tree(tree, other):
 
 def predictions(table, tree, output="value"):
     return pdt.predict(pl.DataFrame(table), tree, output=output).to_list()
+
+
+def instants(ticks, dtype):
+    return pl.Series(ticks).cast(dtype)
