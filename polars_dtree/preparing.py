@@ -16,6 +16,7 @@ from polars_dtree.columns.tables import (
     Schema,
     column,
     columns_read,
+    named_roles,
     role_of,
     values_of,
 )
@@ -76,7 +77,7 @@ class Job(NamedTuple):
 
     @property
     def roles(self) -> dict[str, Column]:
-        return {"target": self.target} | ({} if self.weight is None else {"weight": self.weight})
+        return named_roles(self.target, self.weight)
 
 
 def prepare(

@@ -190,9 +190,13 @@ def feature_names(
     return names
 
 
+def named_roles(target: Column, weight: Column | None) -> dict[str, Column]:
+    return {"target": target} if weight is None else {"target": target, "weight": weight}
+
+
 def role_expressions(schema: Schema, target: Column, weight: Column | None) -> dict[str, Column]:
     """The target and any weight by name of role, once the columns that they read are found."""
-    roles = {"target": target} if weight is None else {"target": target, "weight": weight}
+    roles = named_roles(target, weight)
     for what, given in roles.items():
         columns_read(given, schema, what)
     return roles

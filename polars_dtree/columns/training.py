@@ -59,6 +59,10 @@ class TrainingTable:
         return np.arange(self.height, dtype=np.uint32) if self.rows is None else self.rows
 
     @property
+    def used_weights(self) -> Floats:
+        return np.ones(self.size) if self.weights is None else self.weights[self.used_rows]
+
+    @property
     def size(self) -> int:
         return self.height if self.rows is None else len(self.rows)
 

@@ -58,7 +58,6 @@ class Figure:
 
 
 @known_options
-@known_options
 def plot(
     tree: TreeFrame,
     *,

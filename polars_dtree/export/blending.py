@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -18,10 +19,8 @@ import polars as pl
 from polars_dtree.errors import DataError
 from polars_dtree.export.logic import Language, Term, passes
 from polars_dtree.model.conditions import Condition
-from polars_dtree.model.tree import Floats, Tree
+from polars_dtree.model.tree import TIE, Floats, Tree
 
-# Scores this close are equal, as in `predict`, and the first wins.
-_TIE = 1e-9
 # Scores are integers below this, so that the sum of four still fits in 64 bits.
 _UNREACHED = 2**61 - 1
 # How much deeper a parser reads the later terms of a list than its first.
@@ -165,19 +164,22 @@ class Blend(Generic[Term]):
     def __init__(self, language: Language[Term], tree: Tree) -> None:
         self._language, self._tree = language, tree
         self._leaves = np.flatnonzero(tree.is_leaf)
-        self._grouped = _Pairing(language, tree, groups_leaves=True)
-        self._weights = self._grouped.factors(1, 0, float)
+
+    @cached_property
+    def _weighted_pairs(self) -> tuple[_Pairing[Term], list[list[Term]]]:
+        pairing = _Pairing(self._language, self._tree, groups_leaves=True)
+        return pairing, pairing.factors(1, 0, float)
 
     def mean(self, values: Floats) -> Term:
         """The mean of the values at a row's leaves, by their shares. Each node has a value."""
-        ends = [self._grouped.mean_at(end, values) for end in self._grouped.ends]
-        return self._grouped.folded(ends, self._weights, _SUM)
+        pairing, weights = self._weighted_pairs
+        return pairing.folded([pairing.mean_at(end, values) for end in pairing.ends], weights, _SUM)
 
     def top_class(self) -> Term:
         """The class of the highest blended rate, after class weights."""
         language, tree, number = self._language, self._tree, self._language.number
         weights, count = np.array(tree.description.class_weights), len(tree.classes)
-        scales = weights / weights.max() * np.linspace(1, 1 - _TIE, count)
+        scales = weights / weights.max() * np.linspace(1, 1 - TIE, count)
         if count == 2:
             margin = self.mean(tree.values @ (scales * [-1, 1]))
             is_second = language.operate(margin, ">", number(0))
@@ -201,7 +203,7 @@ class Blend(Generic[Term]):
         longest = 1 + math.log(tree.n[0]) - math.log(tree.n[tree.n > 0].min())
         scale = _UNREACHED / (2 * count * longest)
         # An earlier leaf's head start, which outweighs the rounding along any path.
-        lead = count * math.ceil(max(_TIE * scale / count, tree.depth.max() + math.log2(count))) + 1
+        lead = count * math.ceil(max(TIE * scale / count, tree.depth.max() + math.log2(count))) + 1
 
         def cost(share: float) -> int:
             return count * round(-math.log(share) * scale) if share else _UNREACHED

@@ -25,6 +25,7 @@ from polars_dtree.kernels.intrinsics import bit_length
 from polars_dtree.kernels.jit import helper, inline, kernel
 from polars_dtree.kernels.keys import read_keys
 from polars_dtree.kernels.members import Members, add_row, members_between, weight_at
+from polars_dtree.kernels.orders import rank_of, row_of
 from polars_dtree.kernels.refine import (
     CLOSED,
     MAX_BITS,
@@ -126,18 +127,8 @@ def _open_bins(
 
 
 @inline
-def _slice_of(entry: int) -> int:
-    """An entry lists a member of an open bin: its slice, above its position in the node."""
-    return at(entry >> 32)
-
-
-@inline
-def _position_of(entry: int) -> int:
-    return at(entry & 0xFFFFFFFF)
-
-
-@inline
 def _list_picks(table: Binned, feature: int, slicer: Slicer, entries: Ints) -> None:
+    """Entries as in `orders`: a member's slice is its rank, and its position its row."""
     firsts, bins, _, picks = slicer
     for j in range(len(entries)):
         code = picked_code(table, feature, picks, j)
@@ -148,7 +139,7 @@ def _list_picks(table: Binned, feature: int, slicer: Slicer, entries: Ints) -> N
 @inline
 def _add_numbers(own: Members, entries: Ints, centre: float, buckets: Floats) -> None:
     for j in range(len(entries)):
-        i, place = _position_of(entries[j]), whole(_slice_of(entries[j])) * MOMENTS
+        i, place = row_of(entries[j]), rank_of(entries[j]) * MOMENTS
         add_row(True, buckets, place, own.targets[i] - centre, weight_at(own.weights, i))
 
 
@@ -156,10 +147,10 @@ def _add_numbers(own: Members, entries: Ints, centre: float, buckets: Floats) ->
 def _add_classes(own: Members, entries: Ints, lanes: int, cells: Ints, buckets: Floats) -> None:
     """Two loops, as each addition has to wait until the place of the last is known."""
     for j in range(len(entries)):
-        target = own.targets[_position_of(entries[j])]
-        cells[j] = whole(_slice_of(entries[j])) * lanes + whole(target)
+        target = own.targets[row_of(entries[j])]
+        cells[j] = rank_of(entries[j]) * lanes + whole(target)
     for j in range(len(entries)):
-        add_row(False, buckets, cells[j], 0.0, weight_at(own.weights, _position_of(entries[j])))
+        add_row(False, buckets, cells[j], 0.0, weight_at(own.weights, row_of(entries[j])))
 
 
 @helper
@@ -177,7 +168,7 @@ def _sum_slices(
         else:
             _add_classes(own, entries, rules.lanes, picks.keys, refiner.buckets)
         for j in range(len(entries) if len(own.weights) else 0):  # Or else a weight is a count.
-            sizes[_slice_of(entries[j])] += 1
+            sizes[at(rank_of(entries[j]))] += 1
         count += len(entries)
     return listed[:count]
 
@@ -211,12 +202,12 @@ def _make_items(
     for start in range(0, len(entries), TILE):
         tile, count = entries[start : start + TILE], 0
         for j in range(len(tile)):
-            if places[_slice_of(tile[j])] != CLOSED:
-                tile[count], picks.rows[count] = tile[j], own.rows[_position_of(tile[j])]
+            if places[at(rank_of(tile[j]))] != CLOSED:
+                tile[count], picks.rows[count] = tile[j], own.rows[row_of(tile[j])]
                 count += 1
         read_keys(table.columns, feature, picks.rows[:count], picks.keys)
         for j in range(count):
-            slot, i = _slice_of(tile[j]), _position_of(tile[j])
+            slot, i = at(rank_of(tile[j])), row_of(tile[j])
             target, weight = own.targets[i] - centre, weight_at(own.weights, i)
             set_item(refiner.items, places[slot], picks.keys[j], target, weight)
             places[slot] += 1

@@ -28,9 +28,8 @@ _ASK_KEY = -2
 @inline
 def _tighten(key: int, cut: int, below: int, above: int) -> tuple[int, int]:
     """The closest keys on either side of a cut, given one more."""
-    return max(below, key if key <= cut else -MISSING - 1), min(
-        above, key if key > cut else MISSING
-    )
+    below = max(below, key if key <= cut else -MISSING - 1)  # Selects vectorise; a branch does not.
+    return below, min(above, key if key > cut else MISSING)
 
 
 @helper

@@ -19,13 +19,13 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-# Weights this close are equal: fractional rows sum with rounding errors.
-_TIE = 1e-9
+# Weights and rates this close are equal, and the first wins. Fractional rows sum inexactly.
+TIE = 1e-9
 
 
 def first_largest(values: Floats) -> Ints:
     """The column of each row's largest value; the first, among equals."""
-    return np.argmax(values >= values.max(axis=1, keepdims=True) * (1 - _TIE), axis=1)
+    return np.argmax(values >= values.max(axis=1, keepdims=True) * (1 - TIE), axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Tree:
         if len(self) > 1:
             branches, n = self.branches[inner], self.n[self.by_parent[1:]]
             firsts = np.cumsum(branches) - branches
-            tops = np.flatnonzero(n * (1 + _TIE) >= np.maximum.reduceat(n, firsts).repeat(branches))
+            tops = np.flatnonzero(n * (1 + TIE) >= np.maximum.reduceat(n, firsts).repeat(branches))
             heaviest[inner] = tops[np.searchsorted(tops, firsts)] - firsts
         return heaviest.tolist()
 

@@ -89,7 +89,7 @@ class _LevelFit:
     def __init__(self, column: TrainingColumn, table: TrainingTable) -> None:
         rows = table.used_rows
         self._levels = np.unique(read_keys(column.keyed, rows), return_inverse=True)[1]
-        self._weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
+        self._weights = table.used_weights
         self._targets, self._classes = table.target.values[rows], len(table.target.classes)
         self._sizes = np.bincount(self._levels, self._weights)
         self._rows = self._sizes.sum() if table.has_whole_weights else len(rows)

@@ -73,11 +73,15 @@ class _Recipe(NamedTuple):
 
     def grow(self, source: Source, workers: Workers, is_sampled: bool) -> Growth:
         # Stopping early is quick, but blind to features that matter only together, as in XOR.
-        for stops_early in (True, False) if is_sampled else (False,):
-            growth = self.problem.grow(source, workers, partial(self._limit, stops_early))
-            prune_at(growth.tree, growth.rules["min_loss"])
+        if is_sampled:
+            growth = self._pruned(source, workers, stops_early=True)
             if _share_left(growth.tree, self.problem) <= self.held_out.share_left + _SHORTFALL:
-                break
+                return growth
+        return self._pruned(source, workers, stops_early=False)
+
+    def _pruned(self, source: Source, workers: Workers, stops_early: bool) -> Growth:
+        growth = self.problem.grow(source, workers, partial(self._limit, stops_early))
+        prune_at(growth.tree, growth.rules["min_loss"])
         return growth
 
     def _limit(self, stops_early: bool, growth: Growth) -> None:
@@ -109,9 +113,8 @@ def _steady_leaf_size(sample: Problem) -> float | None:
 
     Otherwise cutting off one row of a rare class saves more than a real difference in rate.
     """
-    table, rows = sample.table, sample.table.used_rows
-    targets = table.target.values[rows]
-    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
+    table = sample.table
+    targets, weights = table.target.values[table.used_rows], table.used_weights
     if sample.class_weights:
         weights = weights * sample.steer[targets]
         targets = targets == np.bincount(targets, weights).argmax()

@@ -35,12 +35,10 @@ from polars_dtree.workers import Workers
 
 
 @overload
-@known_options
 def rows(
     data: pl.LazyFrame, tree: TreeFrame, node: int, *, share: str | None = None
 ) -> pl.LazyFrame: ...
 @overload
-@known_options
 def rows(
     data: pl.DataFrame | ArrowStream, tree: TreeFrame, node: int, *, share: str | None = None
 ) -> pl.DataFrame: ...
@@ -87,7 +85,6 @@ def _shares(tree: Tree, node: int, names: list[str], inputs: Sequence[pl.Series]
     return pl.Series(shares)
 
 
-@known_options
 @known_options
 def candidates(
     data: Table,

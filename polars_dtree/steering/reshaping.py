@@ -46,7 +46,6 @@ def _with_leaf(tree: Tree, node: int) -> Tree:
 
 
 @known_options
-@known_options
 def split(
     data: Table,
     tree: TreeFrame,
@@ -104,7 +103,6 @@ def _with_feature(tree: Tree, feature: Feature) -> Tree:
     return replace(tree, description=description)
 
 
-@known_options
 @known_options
 def grow(
     data: Table,
