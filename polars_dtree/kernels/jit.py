@@ -45,7 +45,7 @@ class _Helper(CPUDispatcher):
 
 def helper(function: Callable[Params, Result]) -> Callable[Params, Result]:
     """A function that only kernels call."""
-    return _Helper(function)
+    return _Helper(function, forceinline=False)  # Unless told, it would do as its first caller.
 
 
 def inline(function: Callable[Params, Result]) -> Callable[Params, Result]:
@@ -55,7 +55,7 @@ def inline(function: Callable[Params, Result]) -> Callable[Params, Result]:
 
 def summing(function: Callable[Params, Result]) -> Callable[Params, Result]:
     """A helper whose sums may be reordered, so that they vectorise."""
-    return _Helper(function, fastmath={"reassoc"})
+    return _Helper(function, forceinline=False, fastmath={"reassoc"})
 
 
 def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
