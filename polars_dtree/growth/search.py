@@ -50,6 +50,7 @@ def search(
         growth.tree.nodes.take(indices),
         aligned_floats(len(indices), length),
         np.empty((searched, len(features)), CANDIDATE),
+        np.empty((searched, length // rules["lanes"]), np.uint8),
         features,
         source.bins.edges,
     )
@@ -76,8 +77,7 @@ def record(growth: Growth, batch: Batch, indices: Ints) -> Ints:
     branches = max(3, levels + 1) if growth.rules["multiway"] else 3
     growth.make_room(branches * len(indices), levels * len(indices))
     beside = np.zeros((len(indices), 2), np.int64)
-    scanner, space = growth.new_scanner(), _level_space(batch.features)
-    record_splits(batch, growth.rules, growth.tree, indices, beside, scanner, space)
+    record_splits(batch, growth.rules, growth.tree, indices, beside, _level_space(batch.features))
     return beside
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, at, copy, record_type
+from polars_dtree.kernels.arrays import Bytes, Floats, Ints, Record, Records, at, copy, record_type
 from polars_dtree.kernels.bins import holds_one_value
 from polars_dtree.kernels.bounds import bound_buckets
 from polars_dtree.kernels.choice import (
@@ -17,7 +17,7 @@ from polars_dtree.kernels.choice import (
 )
 from polars_dtree.kernels.histograms import histogram_of
 from polars_dtree.kernels.jit import helper, inline, kernel
-from polars_dtree.kernels.levels import LEVEL, PRESENT, LevelSpace, search_levels
+from polars_dtree.kernels.levels import BRANCH, LEVEL, PRESENT, LevelSpace, search_levels
 from polars_dtree.kernels.nodes import Nodes
 from polars_dtree.kernels.rules import MOMENTS, ROWS, SQUARED_ERROR, SQUARES, SUM, WEIGHT
 from polars_dtree.kernels.scan import (
@@ -54,6 +54,7 @@ class Batch(NamedTuple):
     nodes: Records
     histograms: Floats  # [node, bin and lane]
     candidates: Records  # [node, feature]
+    sides: Bytes  # [node, bin]: the branch of each level, where a candidate has two sets of them.
     features: Records
     edges: Ints
 
@@ -147,7 +148,8 @@ def search_edges(
                 _subtract(parent, sibling, shifts, buckets)
             reset(best, NO_GAIN)
             if feature.levels:
-                search_levels(scanner, rules, buckets, space, best)
+                for level in search_levels(scanner, rules, buckets, space, best):
+                    batch.sides[i, feature.first_bin + level] = space.table[BRANCH, level]
             else:
                 _search_bins(scanner, buckets, batch.edges[index], space.table[PRESENT], best)
             if scanner.focus.absent_weight > 0:
@@ -163,32 +165,32 @@ def _bins_beside(cut: int, edges: Ints, present: Ints) -> tuple[int, int]:
     return present[max(last - 1, 0)], present[last]
 
 
+@inline
+def load_sides(batch: Batch, rules: Record, i: int, index: int, space: LevelSpace) -> Ints:
+    """The bins of a candidate that hold known values. Any levels' sides are put in `space`."""
+    feature = batch.features[index]
+    known = histogram_of(batch.histograms[i], feature, rules.lanes)[: -rules.lanes]
+    present = occupied(rules.criterion, known, rules.lanes, space.table[PRESENT])
+    for level in present if feature.levels else present[:0]:
+        space.table[LEVEL, level] = level
+        space.table[BRANCH, level] = batch.sides[i, feature.first_bin + level]
+    return present
+
+
 @kernel
 def record_splits(
-    batch: Batch, rules: Record, tree: Nodes, indices: Ints, beside: Ints, scanner: Scanner,
-    space: LevelSpace,
-) -> None:  # fmt: skip
+    batch: Batch, rules: Record, tree: Nodes, indices: Ints, beside: Ints, space: LevelSpace
+) -> None:
     """Give each of the batch's nodes its best split, if any. The tree has room for them all."""
-    for level in range(space.table.shape[1]):
-        space.table[LEVEL, level] = level
     for i in range(len(indices)):
         index = choose_feature(rules, batch.nodes[i], batch.features, batch.candidates[i])
         if index < 0:
             continue
-        feature, best, test = (
-            batch.features[index],
-            batch.candidates[i, index],
-            tree.tests[indices[i]],
-        )
-        buckets = histogram_of(batch.histograms[i], feature, rules.lanes)
-        set_cut(test, index, best.cut, best.missing, best.gain)
-        if feature.levels:
-            focus_on_node(scanner, rules, batch.nodes[i], rules.lanes)
-            reset(best, NO_GAIN)
-            present = search_levels(scanner, rules, buckets, space, best)
-            record_level_split(tree, indices[i], feature.levels, rules, space, present)
+        levels, best = batch.features[index].levels, batch.candidates[i, index]
+        set_cut(tree.tests[indices[i]], index, best.cut, best.missing, best.gain)
+        present = load_sides(batch, rules, i, index, space)
+        if levels:
+            record_level_split(tree, indices[i], levels, rules, space, present)
         else:
-            known = buckets[: len(buckets) - rules.lanes]
-            present = occupied(rules.criterion, known, rules.lanes, space.table[PRESENT])
             beside[i, 0], beside[i, 1] = _bins_beside(best.cut, batch.edges[index], present)
             add_two_or_three(tree, indices[i])

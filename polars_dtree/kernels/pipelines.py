@@ -17,7 +17,19 @@ from numba.core import codegen, compiler, compiler_machinery, typed_passes, unty
 _UNUSED_PASSES = (typed_passes.NopythonRewrites, untyped_passes.InlineClosureLikes)
 
 
-class _HelperLibrary(codegen.JITCodeLibrary):
+class _Library(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Only shrink Numba's wordy code. The rest is done once it is all in one module."""
+        module.data_layout = self._codegen._data_layout
+        builder = llvm.create_pass_builder(self._codegen._tm, llvm.create_pipeline_tuning_options())
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.run(module, builder)
+
+
+class _HelperLibrary(_Library):
     def _optimize_final_module(self) -> None:
         pass
 
@@ -30,7 +42,7 @@ class _HelperLibrary(codegen.JITCodeLibrary):
         return SimpleNamespace(set_env=lambda *_: None)
 
 
-class _KernelLibrary(codegen.JITCodeLibrary):
+class _KernelLibrary(_Library):
     def _optimize_final_module(self) -> None:
         # A private helper can drop the many fields of its tuples that it does not read.
         for function in self._final_module.functions:
