@@ -21,13 +21,10 @@ from polars_dtree.columns.tables import (
     schema_of,
 )
 from polars_dtree.columns.targets import read_weights, require_rows
-from polars_dtree.growth.cuts import centred_cuts
+from polars_dtree.growth.cuts import centred_cuts, is_cut
 from polars_dtree.growth.grown import splits_of
 from polars_dtree.growth.problem import Problem
-from polars_dtree.growth.search import Request, search
-from polars_dtree.kernels.arrays import Records
-from polars_dtree.kernels.keys import LAST_KEY
-from polars_dtree.kernels.nodes import TEST
+from polars_dtree.kernels.arrays import Flags, Records
 from polars_dtree.model.description import Feature
 from polars_dtree.model.wording import Wording
 from polars_dtree.opening import OpenTable
@@ -109,67 +106,48 @@ def gains(
         problem, source, _ = table.encode(
             Job(target, names, weight, None, Options(task=task)), workers
         )
-        return gains_table(problem, source, workers)
+        return gains_table(problem, source)
 
 
-def gains_table(problem: Problem, source: Source, workers: Workers) -> pl.DataFrame:
+def gains_table(problem: Problem, source: Source) -> pl.DataFrame:
     two_way = problem.with_options(algorithm="cart", missing="learn")
-    columns = {"feature": pl.Series([own.name for own in problem.table.columns])}
-    if not problem.class_weights:
-        growth = two_way.new_growth()
-        best, _, gain = _search_root(source, growth, workers)
-        columns |= {"split": _split_texts(problem, source, growth, best), "gain": pl.Series(gain)}
-    else:
-        growth = two_way.with_options(criterion="gini").new_growth()
-        _, gini, gini_gain = _search_root(source, growth, workers)
-        growth = two_way.with_options(criterion="entropy", missing="branch").new_growth()
-        growth.rules["multiway"] = True
-        best, bits, gain = _search_root(source, growth, workers)
-        split_info = (
-            np.where(best["gain"] > -np.inf, best["split_info"], 0) / problem.weighing.total
-        )
+    growths = [two_way.new_growth()]
+    if problem.class_weights:
+        growths = [
+            two_way.with_options(criterion="gini").new_growth(),
+            two_way.with_options(criterion="entropy", missing="branch").new_growth(),
+        ]
+        growths[-1].rules["multiway"] = True
+    _, roots, candidates, tests = source.survey(growths)
+    impurities = (roots["loss"] / roots["steered"])[:, None]
+    removed = (candidates["gain"] / roots["steered"][:, None]).clip(0, impurities)
+    left, gain, is_found = impurities - removed, removed[-1], candidates["gain"][-1] > -np.inf
+    columns = {
+        "feature": pl.Series([own.name for own in problem.table.columns]),
+        "split": _split_texts(problem, growths[-1], tests[-1], is_found),
+    }
+    if problem.class_weights:
+        split_info = np.where(is_found, candidates["split_info"][-1], 0) / problem.weighing.total
         columns |= {
-            "split": _split_texts(problem, source, growth, best),
-            "conditional_entropy": pl.Series(bits - gain),
+            "conditional_entropy": pl.Series(left[-1]),
             "gain": pl.Series(gain),
             "split_info": pl.Series(split_info),
             "gain_ratio": pl.Series(gain / np.where(split_info > 0, split_info, 1)),
-            "gini": pl.Series(gini - gini_gain),
+            "gini": pl.Series(left[0]),
         }
+    else:
+        columns["gain"] = pl.Series(gain)
     # Rounded, so that equal gains keep the order of the features.
     rank = pl.col("gain").round_sig_figs(10)
     return pl.DataFrame(columns).sort(rank, descending=True, maintain_order=True)
 
 
-def _search_root(
-    source: Source, growth: Growth, workers: Workers
-) -> tuple[Records, float, np.ndarray]:
-    """Each feature's best candidate, the root's impurity, and how much of it each removes."""
-    source.start(growth)
-    root = growth.tree.nodes[0]
-    request = Request.direct(np.zeros(1, np.int64))
-    best = search(source, growth, request, workers, every_feature=root["error"] > 0).candidates[0]
-    return (
-        best,
-        root["loss"] / root["steered"],
-        best["gain"].clip(0, root["loss"]) / root["steered"],
-    )
-
-
-def _split_texts(problem: Problem, source: Source, growth: Growth, best: Records) -> pl.Series:
-    columns, is_found = problem.table.columns, best["gain"] > -np.inf
+def _split_texts(problem: Problem, growth: Growth, tests: Records, is_found: Flags) -> pl.Series:
+    columns = problem.table.columns
     by_level = "by level" if growth.rules["multiway"] else "two sets of levels"
     texts = [by_level if found else None for found in is_found]
-    tests = np.zeros(len(best), TEST)
-    tests["feature"], tests["cut"], tests["missing"] = (
-        range(len(best)),
-        best["cut"],
-        best["missing"],
-    )
     tests = tests[is_found & (problem.table.features["levels"] == 0)]
-    cuts = tests[tests["cut"] != LAST_KEY]
-    source.tighten_cuts(cuts)
-    tests["cut"][tests["cut"] != LAST_KEY] = centred_cuts(cuts, columns)
+    tests["cut"][is_cut(tests)] = centred_cuts(tests[is_cut(tests)], columns)
     splits = splits_of(tests, growth.tree, columns)
     wording = Wording(tuple(Feature(own.name, own.dtype, True) for own in columns), splits)
     for split in splits:

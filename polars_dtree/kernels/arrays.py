@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from polars_dtree.kernels.intrinsics import lowest_bit
 from polars_dtree.kernels.jit import inline
 
 Floats = NDArray[np.float64]
@@ -24,6 +25,7 @@ at: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 # Numba keeps `int(x)` as narrow as x, and would compile a helper once for each width.
 whole: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
+WORD = 64  # Bits.
 _CACHE_LINE = 64
 
 
@@ -53,3 +55,15 @@ def fill(array: NDArray[Any], value: float) -> None:
 def copy(source: NDArray[Any], destination: NDArray[Any]) -> None:
     for i in range(len(source)):
         destination[i] = source[i]
+
+
+@inline
+def list_bits(word: int, first: int, found: Ints, count: int) -> int:
+    """Append to `found` the places, counted from `first`, of a word's 1s. Returns its new length.
+
+    Flags are gathered in a word and then listed, as a loop with no writes waits less on memory.
+    """
+    while word:
+        found[at(count)] = first + lowest_bit(word)
+        word, count = word & (word - 1), count + 1
+    return count

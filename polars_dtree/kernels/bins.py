@@ -73,9 +73,15 @@ def lowest_key(edges: Ints, code: int) -> int:
 
 
 @inline
+def step_of(number: float, low: float, scale: float, steps: int) -> int:
+    """The number's place on an even scale, whose first and last steps take all beyond them."""
+    place = min(max((number - low) * scale, 0.0), steps - 1.0)
+    return whole(np.int32(place))  # Vectorises on more CPUs.
+
+
+@inline
 def _cell_of(key: int, is_float: bool, low: float, scale: float, cells: int) -> int:
-    place = min(max((number_of(key, is_float) - low) * scale, 0.0), cells - 1.0)
-    return cells if key == MISSING else whole(np.int32(place))  # Vectorises on more CPUs.
+    return cells if key == MISSING else step_of(number_of(key, is_float), low, scale, cells)
 
 
 @helper

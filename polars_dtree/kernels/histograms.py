@@ -24,7 +24,7 @@ from polars_dtree.kernels.criteria import is_numeric
 from polars_dtree.kernels.intrinsics import prefetch
 from polars_dtree.kernels.jit import helper, inline, kernel
 from polars_dtree.kernels.keys import Columns, read_keys
-from polars_dtree.kernels.members import Members, add_row, members_between, weight_at
+from polars_dtree.kernels.members import Members, add_row, add_rows, members_between, weight_at
 from polars_dtree.kernels.rules import MOMENTS
 from polars_dtree.kernels.scan import centre_of
 from polars_dtree.kernels.tasks import Tasks, is_cancelled, next_task, node_and_features
@@ -151,15 +151,15 @@ def _sum_wide(
     table: Binned, own: Members, index: int, rules: Record, centre: float, histogram: Floats,
     keys: Ints,
 ) -> None:  # fmt: skip
-    feature, numeric = table.features[index], is_numeric(rules.criterion)
+    feature = table.features[index]
     buckets = histogram_of(histogram, feature, rules.lanes)
     fill(buckets, 0.0)
     for start in range(0, len(own.rows), TILE):
         tile = members_between(own, start, start + TILE)
         read_keys(table.columns, index, tile.rows, keys)
         for i in range(len(tile.rows)):
-            place = min(keys[i], feature.levels) * rules.lanes
-            add_row(numeric, buckets, place, tile.targets[i] - centre, weight_at(tile.weights, i))
+            keys[i] = min(keys[i], feature.levels)
+        add_rows(rules, tile.targets, tile.weights, centre, keys[: len(tile.rows)], buckets)
 
 
 @kernel

@@ -56,6 +56,16 @@ def bit_length(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def lowest_bit(_: Any, value: Any) -> Any:
+    """The place of the lowest bit that is 1."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def fetch_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
     """Atomically add to `counters[index]`, and return what it held."""
 

@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, Rows, at, record_type, whole
-from polars_dtree.kernels.intrinsics import bit_length, bits_of, float_of, load, prefetch
+from polars_dtree.kernels.intrinsics import (
+    bits_of,
+    float_of,
+    load,
+    lowest_bit,
+    prefetch,
+)
 from polars_dtree.kernels.jit import helper, inline, kernel, uncompiled
 
 MISSING = 2**63 - 1
@@ -59,6 +65,13 @@ def key_of_float(value: float) -> int:
 def number_of(key: int, is_float: bool) -> float:
     """The value behind a key, rounded if need be. It never falls as the key rises."""
     return float_of(_mirror_negatives(key)) if is_float else float(key)
+
+
+@inline
+def tighten(key: int, cut: int, below: int, above: int) -> tuple[int, int]:
+    """The closest keys on either side of a cut, given one more."""
+    below = max(below, key if key <= cut else -MISSING - 1)  # Selects vectorise; a branch does not.
+    return below, min(above, key if key > cut else MISSING)
 
 
 @inline
@@ -158,7 +171,7 @@ def _blank_nulls(validity: int, position: int, keys: Ints) -> None:
         word = load(validity + ((position + done) >> 3), 0, np.int64) >> ((position + done) & 7)
         nulls = ~word & ((1 << 56) - 1)
         while nulls:
-            keys[at(done + bit_length(nulls & -nulls) - 1)] = MISSING
+            keys[at(done + lowest_bit(nulls))] = MISSING
             nulls &= nulls - 1
         done += 56
     for i in range(done, len(keys)):
@@ -193,6 +206,16 @@ def read_key_range(columns: Columns, column: int, start: int, keys: Ints) -> Non
         stop = min(len(keys), chunk.end - start)
         _read_run(chunk, start + done, keys[done:stop])
         index, done = index + 1, stop
+
+
+@inline
+def read_ascending_keys(columns: Columns, column: int, rows: Rows, keys: Ints) -> Ints:
+    """The keys at some rows, as a prefix of `keys`. Rows with no gap are read as a range."""
+    if rows[len(rows) - 1] - rows[0] == len(rows) - 1:
+        read_key_range(columns, column, whole(rows[0]), keys[: len(rows)])
+    else:
+        read_keys(columns, column, rows, keys)
+    return keys[: len(rows)]
 
 
 @kernel

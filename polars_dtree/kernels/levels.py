@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Floats, Ints, Record, at, copy
+from polars_dtree.kernels.arrays import Floats, Ints, Record
 from polars_dtree.kernels.criteria import class_term, is_numeric, purity, weight_of
 from polars_dtree.kernels.jit import helper, inline
 from polars_dtree.kernels.keys import key_of_float
@@ -28,12 +28,11 @@ from polars_dtree.kernels.scan import (
     TOTAL,
     Scanner,
     can_be_leaf,
-    focus_on_feature,
+    focus_on_buckets,
     has_two_lanes,
     lanes_of,
     load_run,
     note_split_info,
-    occupied,
     scan,
     start_run,
     try_missing_apart,
@@ -72,16 +71,8 @@ def search_levels(
     Returns the levels' buckets that hold rows. If two subsets improve `best`, each of those
     buckets has its side in the BRANCH row of `space`.
     """
-    focus, width = scanner.focus, scanner.focus.lanes
-    known = len(buckets) // width - 1
-    present = occupied(focus.criterion, buckets[: known * width], width, space.table[PRESENT])
-    total = lanes_of(scanner, TOTAL)
-    copy(buckets[known * width :], lanes_of(scanner, ABSENT))
-    copy(buckets[known * width :], total)
-    for i in range(len(present)):
-        for k in range(width):
-            total[k] += buckets[at(present[i] * width + k)]
-    focus_on_feature(scanner)
+    focus, known = scanner.focus, len(buckets) // scanner.focus.lanes - 1
+    present = focus_on_buckets(scanner, buckets, space.table[PRESENT])
     if rules.multiway:
         _score_each_level(scanner, rules, buckets, present, best)
         return present

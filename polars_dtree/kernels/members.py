@@ -21,7 +21,7 @@ from polars_dtree.kernels.criteria import is_numeric, log2, steered_weight, weig
 from polars_dtree.kernels.intrinsics import add_four
 from polars_dtree.kernels.jit import helper, inline, kernel, summing
 from polars_dtree.kernels.nodes import UNROUTED, Nodes
-from polars_dtree.kernels.rules import ENTROPY, GINI, POISSON
+from polars_dtree.kernels.rules import ENTROPY, GINI, MOMENTS, POISSON
 
 
 class Members(NamedTuple):
@@ -65,6 +65,40 @@ def add_row(numeric: bool, buckets: Floats, place: int, target: float, weight: f
         add_four(buckets, place, (weight, weight * target, weight * target * target, 1.0))
     else:
         buckets[at(place + whole(target))] += weight
+
+
+@inline
+def _count_rows(places: Ints, buckets: Floats) -> None:
+    """Four to a turn, as many CPUs hold back every read until they know where a write goes."""
+    i = 0
+    while i + 4 <= len(places):
+        a, b, c, d = places[at(i)], places[at(i + 1)], places[at(i + 2)], places[at(i + 3)]
+        buckets[at(a)] += 1.0
+        buckets[at(b)] += 1.0
+        buckets[at(c)] += 1.0
+        buckets[at(d)] += 1.0
+        i += 4
+    for j in range(i, len(places)):
+        buckets[at(places[at(j)])] += 1.0
+
+
+@helper
+def add_rows(
+    rules: Record, targets: Floats, weights: Floats, centre: float, found: Ints, buckets: Floats
+) -> None:
+    """Add each row to the bucket that `found` names. Overwrites `found`."""
+    if is_numeric(rules.criterion):
+        for i in range(len(found)):
+            add_row(True, buckets, found[i] * MOMENTS, targets[i] - centre, weight_at(weights, i))
+        return
+    lanes = np.uint32(rules.lanes)  # Narrow numbers vectorise on more CPUs.
+    for i in range(len(found)):
+        found[i] = np.uint32(found[i]) * lanes + np.uint32(np.int32(targets[i]))
+    if len(weights):
+        for i in range(len(found)):
+            buckets[at(found[i])] += weights[i]
+    else:
+        _count_rows(found, buckets)
 
 
 @summing

@@ -17,19 +17,19 @@ from polars_dtree.kernels.bins import holds_one_value, is_wide
 from polars_dtree.kernels.gather import Picks, read_picked_keys
 from polars_dtree.kernels.histograms import TILE, Binned
 from polars_dtree.kernels.jit import helper, inline, kernel
-from polars_dtree.kernels.keys import LAST_KEY, MISSING, Columns, read_key_range, read_keys
+from polars_dtree.kernels.keys import (
+    LAST_KEY,
+    MISSING,
+    Columns,
+    read_ascending_keys,
+    read_keys,
+    tighten,
+)
 from polars_dtree.kernels.members import Members, children_of, fill_children, place_children
 from polars_dtree.kernels.nodes import CUT, Nodes, branch_of
 from polars_dtree.kernels.tasks import Tasks, next_task
 
 _ASK_KEY = -2
-
-
-@inline
-def _tighten(key: int, cut: int, below: int, above: int) -> tuple[int, int]:
-    """The closest keys on either side of a cut, given one more."""
-    below = max(below, key if key <= cut else -MISSING - 1)  # Selects vectorise; a branch does not.
-    return below, min(above, key if key > cut else MISSING)
 
 
 @helper
@@ -46,7 +46,7 @@ def _find_sides(
         side_of_code[code] = branch_of(test, tree.levels, key)
     for code in beside if test.shape == CUT else beside[:0]:
         if holds_one_value(edges, code):
-            below, above = _tighten(edges[code], test.cut, below, above)
+            below, above = tighten(edges[code], test.cut, below, above)
         else:
             side_of_code[code] = _ASK_KEY
     codes, positions = table.codes.by_feature[index], picks.positions
@@ -59,7 +59,7 @@ def _find_sides(
         read_picked_keys(table, index, rows, picks, count)
         for j in range(count):
             sides[at(positions[j])] = branch_of(test, tree.levels, picks.keys[j])
-            below, above = _tighten(picks.keys[j], test.cut, below, above)
+            below, above = tighten(picks.keys[j], test.cut, below, above)
     if test.shape == CUT and test.cut != LAST_KEY:
         test.cut, test.above = below, above
 
@@ -121,10 +121,6 @@ def find_keys_beside(
         cut, below, above = test.cut, -MISSING - 1, LAST_KEY
         for start in range(0, len(rows), len(keys)):
             tile = rows[start : start + len(keys)]
-            if tile[len(tile) - 1] - tile[0] == len(tile) - 1:  # Ascending rows with no gap.
-                read_key_range(columns, whole(test.feature), whole(tile[0]), keys[: len(tile)])
-            else:
-                read_keys(columns, whole(test.feature), tile, keys)
-            for i in range(len(tile)):
-                below, above = _tighten(keys[i], cut, below, above)
+            for key in read_ascending_keys(columns, whole(test.feature), tile, keys):
+                below, above = tighten(key, cut, below, above)
         test.cut, test.above = below, above

@@ -23,6 +23,7 @@ from polars_dtree.kernels.scan import RUNNING, Scanner, lanes_of, load_run, occu
 from polars_dtree.kernels.sorting import shift_for, slot_of
 
 _MIN_BITS, MAX_BITS = 4, 6
+MAX_SLICES = MAX_BINS << MAX_BITS
 # Each round takes at least _MIN_BITS - 1 bits off the range of keys.
 _MAX_SEGMENTS = (MAX_BINS + 64 // (_MIN_BITS - 1) + 1) * (1 << MAX_BITS)
 CLOSED = -1
@@ -51,8 +52,8 @@ def new_refiner(rows: int, lanes: int, weighted: bool) -> Refiner:
         np.empty((rows, ITEM_WEIGHT + weighted), np.int64),
         np.empty(_MAX_SEGMENTS, _SEGMENT),
         np.empty((_MAX_SEGMENTS, lanes)),
-        np.empty(MAX_BINS * lanes << MAX_BITS),
-        np.empty((PLACES + 1, MAX_BINS << MAX_BITS), np.int64),
+        np.empty(MAX_SLICES * lanes),
+        np.empty((PLACES + 1, MAX_SLICES), np.int64),
     )
 
 
@@ -74,6 +75,15 @@ def _weight_of_item(items: Ints, i: int) -> float:
     return float_of(items[i, ITEM_WEIGHT]) if items.shape[1] > ITEM_WEIGHT else 1.0
 
 
+@inline
+def stack_segment(scanner: Scanner, cut: int, bound: float, refiner: Refiner, top: int) -> Record:
+    """The segment of the run's bucket that follows `cut`. It has no items yet."""
+    for k in range(scanner.focus.lanes):
+        refiner.before[top, k] = scanner.run[k, cut]
+    refiner.segments[top].bound = bound
+    return refiner.segments[top]
+
+
 @helper
 def open_segments(
     scanner: Scanner, refiner: Refiner, first: int, present: Ints, floor: float, top: int,
@@ -90,10 +100,8 @@ def open_segments(
         bucket = present[i]
         places[bucket] = CLOSED
         if sizes[bucket] > 1 and survives(scanner, bounds[i], floor):
-            segment = refiner.segments[top]
-            segment.start, segment.end, segment.bound = start, start + sizes[bucket], bounds[i]
-            for k in range(scanner.focus.lanes):
-                refiner.before[top, k] = scanner.run[k, i]
+            segment = stack_segment(scanner, i, bounds[i], refiner, top)
+            segment.start, segment.end = start, start + sizes[bucket]
             places[bucket], start, top = start, segment.end, top + 1
     return top
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Floats, Ints, Record, at, fill, record_type
+from polars_dtree.kernels.arrays import Floats, Ints, Record, at, copy, fill, record_type
 from polars_dtree.kernels.criteria import (
     TINY,
     class_term,
@@ -379,3 +379,19 @@ def occupied(criterion: int, buckets: Floats, width: int, order: Ints) -> Ints:
             order[at(count)] = bucket
             count += weight_of(GINI, buckets[bucket * width : (bucket + 1) * width]) > 0
     return order[:count]
+
+
+@helper
+def focus_on_buckets(scanner: Scanner, buckets: Floats, order: Ints) -> Ints:
+    """Focus on a feature whose last bucket has the missing values. Returns the others in use."""
+    width, total = scanner.focus.lanes, lanes_of(scanner, TOTAL)
+    known = len(buckets) - width
+    present = occupied(scanner.focus.criterion, buckets[:known], width, order)
+    copy(buckets[known:], lanes_of(scanner, ABSENT))
+    for k in range(width):
+        lane = buckets[known + k]
+        for i in range(len(present)):
+            lane += buckets[at(present[i] * width + k)]
+        total[k] = lane
+    focus_on_feature(scanner)
+    return present

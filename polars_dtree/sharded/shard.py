@@ -21,14 +21,15 @@ from polars_dtree.kernels.arrays import (
 )
 from polars_dtree.kernels.bins import MAX_BINS, Bins, Codes, new_codes
 from polars_dtree.kernels.gather import new_picks
-from polars_dtree.kernels.histograms import Binned
+from polars_dtree.kernels.histograms import TILE, Binned
 from polars_dtree.kernels.keys import Columns
 from polars_dtree.kernels.members import Members, members_of, new_members, summarise_root
+from polars_dtree.kernels.partition import find_keys_beside
 from polars_dtree.kernels.refine import ITEM_WEIGHT
 from polars_dtree.kernels.segments import Segments, Slices, new_slices, visit_segments
 from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.sources import binning
-from polars_dtree.sources.binned_rows import BinnedRows, tighten_cuts
+from polars_dtree.sources.binned_rows import BinnedRows
 from polars_dtree.sources.source import Growth, sizes_of
 from polars_dtree.workers import Workers
 
@@ -172,8 +173,12 @@ def apply_splits(shard: Shard, asked: Asked, growth: Growth, beside: Ints) -> Sh
 
 def keys_beside(shard: Shard, tests: Records, threads: int) -> Records:
     tests, rows = tests.copy(), np.arange(len(shard.targets), dtype=np.uint32)
+
+    def work(tasks: Tasks) -> None:
+        find_keys_beside(shard.located, rows, tests, np.empty(TILE, np.int64), tasks)
+
     with Workers(threads) as workers:
-        tighten_cuts(shard.located, rows, tests, workers)
+        workers.run(work, len(tests), len(tests) * len(rows))
     return tests
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
@@ -11,18 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_dtree.columns.training import TrainingTable
+from polars_dtree.growth.cuts import is_cut
+from polars_dtree.growth.search import Request, search
 from polars_dtree.kernels.arrays import Flags, Floats, Ints, Records, ranges
 from polars_dtree.kernels.bins import Bins
 from polars_dtree.kernels.edges import Batch
 from polars_dtree.kernels.members import join_summaries, note_heaviest
 from polars_dtree.kernels.nodes import LEVELS_USED, NODE, Nodes
+from polars_dtree.kernels.survey import Survey
 from polars_dtree.sharded import shard
 from polars_dtree.sharded.budget import Budget
 from polars_dtree.sharded.refining import Refining
 from polars_dtree.sharded.shards import Shards, ask
 from polars_dtree.sources import binning
 from polars_dtree.sources.memory import MemorySource
-from polars_dtree.sources.source import GrowFrom, Growth, sizes_of
+from polars_dtree.sources.source import GrowFrom, Growth, new_survey, sizes_of
 from polars_dtree.workers import Workers
 
 
@@ -115,9 +118,21 @@ class ShardedSource:
         self._join_reports(growth, family, len(indices))
         note_heaviest(tree, indices)
 
-    def tighten_cuts(self, tests: Records) -> None:
-        question = partial(shard.keys_beside, tests=tests, threads=self.shards.threads)
-        tests[:] = _tightest([*ask(self.shards, question)])
+    def survey(self, growths: Sequence[Growth]) -> Survey:
+        found, root = [], Request.direct(np.zeros(1, np.int64))
+        for growth in growths:
+            self.start(growth)
+            # In a pure node every cut ties, and none is worth finding.
+            is_mixed = growth.tree.nodes[0]["error"] > 0
+            found.append(search(self, growth, root, self.workers, is_mixed).candidates[0])
+        survey = new_survey(growths, len(self.table.columns))
+        tests, candidates = survey.tests, survey.candidates
+        candidates[:], tests["feature"] = found, np.arange(tests.shape[1])
+        tests["cut"], tests["missing"] = candidates["cut"], candidates["missing"]
+        is_loose = is_cut(tests) & (self.table.features["levels"] == 0)
+        question = partial(shard.keys_beside, tests=tests[is_loose], threads=self.shards.threads)
+        tests[is_loose] = _tightest([*ask(self.shards, question)])
+        return survey
 
     def grow_whole(self, growth: Growth, indices: Ints, grow_from: GrowFrom) -> None:
         """Rows are first lined up by node, so that no group has to read another's."""

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, Rows, aligned_floats, ranges
+from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, aligned_floats, ranges
 from polars_dtree.kernels.gather import new_picks
-from polars_dtree.kernels.histograms import TILE, Binned, build_histograms, new_summer
-from polars_dtree.kernels.keys import Columns
+from polars_dtree.kernels.histograms import Binned, build_histograms, new_summer
 from polars_dtree.kernels.members import Members
-from polars_dtree.kernels.partition import apply_splits, find_keys_beside
+from polars_dtree.kernels.partition import apply_splits
 from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.sources.source import Growth, sizes_of
 from polars_dtree.workers import Workers
@@ -74,10 +73,3 @@ class BinnedRows(NamedTuple):
             )  # fmt: skip
 
         self.workers.run(work, len(indices), 3 * sizes.sum())
-
-
-def tighten_cuts(columns: Columns, rows: Rows, tests: Records, workers: Workers) -> None:
-    def work(tasks: Tasks) -> None:
-        find_keys_beside(columns, rows, tests, np.empty(TILE, np.int64), tasks)
-
-    workers.run(work, len(tests), len(tests) * len(rows))

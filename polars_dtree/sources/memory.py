@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
@@ -16,10 +17,12 @@ from polars_dtree.kernels.histograms import Binned
 from polars_dtree.kernels.members import members_of, summarise_root
 from polars_dtree.kernels.refine import new_refiner
 from polars_dtree.kernels.sorted_nodes import Table
+from polars_dtree.kernels.survey import Survey
 from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.sources import binning, subtrees
-from polars_dtree.sources.binned_rows import BinnedRows, tighten_cuts
-from polars_dtree.sources.source import GrowFrom, Growth, line_up, sizes_of
+from polars_dtree.sources.binned_rows import BinnedRows
+from polars_dtree.sources.source import GrowFrom, Growth, line_up, new_survey, sizes_of
+from polars_dtree.sources.surveying import fill_survey
 from polars_dtree.workers import Workers
 
 
@@ -83,6 +86,9 @@ class MemorySource:
 
     def start(self, growth: Growth) -> None:
         self._members = members_of(self.table.target.values, self.weights, self.rows)
+        self._summarise_root(growth)
+
+    def _summarise_root(self, growth: Growth) -> None:
         growth.tree.nodes[0]["end"] = len(self._members.rows) // 2
         summarise_root(growth.tree, self._members, growth.rules, growth.steer)
 
@@ -119,9 +125,15 @@ class MemorySource:
         self._binned_rows.apply_splits(growth, indices, beside)
 
     def grow_whole(self, growth: Growth, indices: Ints, grow_from: GrowFrom) -> None:
-        table = Table(self.table.located, self.table.features, self._members, growth.steer)
-        subtrees.grow_sorted(table, growth, indices, self.workers)
+        subtrees.grow_sorted(self._unbinned(growth), growth, indices, self.workers)
 
-    def tighten_cuts(self, tests: Records) -> None:
-        rows = self.table.used_rows if self.rows is None else self.rows
-        tighten_cuts(self.table.located, rows, tests, self.workers)
+    def survey(self, growths: Sequence[Growth]) -> Survey:
+        self.start(growths[0])
+        for growth in growths[1:]:
+            self._summarise_root(growth)
+        survey = new_survey(growths, len(self.table.columns))
+        fill_survey(survey, self._unbinned(growths[0]), growths[0], self.workers)
+        return survey
+
+    def _unbinned(self, growth: Growth) -> Table:
+        return Table(self.table.located, self.table.features, self._members, growth.steer)

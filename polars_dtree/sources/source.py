@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,7 +14,8 @@ from polars_dtree.kernels.arrays import Flags, Floats, Ints, Record, Records
 from polars_dtree.kernels.bins import Bins
 from polars_dtree.kernels.edges import Batch
 from polars_dtree.kernels.nodes import NODE, TEST, Nodes
-from polars_dtree.kernels.scan import STEER, Scanner, new_scanner
+from polars_dtree.kernels.scan import CANDIDATE, STEER, Scanner, new_scanner
+from polars_dtree.kernels.survey import Survey
 
 MAX_NODES = 20_000_000
 
@@ -82,6 +83,17 @@ def line_up(nodes: Records, indices: Ints) -> None:
     nodes["start"][indices] = nodes["end"][indices] - sizes
 
 
+def new_survey(growths: Sequence[Growth], features: int) -> Survey:
+    """An empty survey of the roots of trees that have been started."""
+    shape = len(growths), features
+    return Survey(
+        np.array([growth.rules for growth in growths]),
+        np.array([growth.tree.nodes[0] for growth in growths]),
+        np.empty(shape, CANDIDATE),
+        np.zeros(shape, TEST),
+    )
+
+
 GrowFrom = Callable[["Source", Ints], None]
 
 
@@ -123,5 +135,5 @@ class Source(Protocol):
     def grow_whole(self, growth: Growth, indices: Ints, grow_from: GrowFrom) -> None:
         """Grow each node's whole subtree, or have the engine grow it from another source."""
 
-    def tighten_cuts(self, tests: Records) -> None:
-        """Give each test the keys on either side of its cut, among all the rows."""
+    def survey(self, growths: Sequence[Growth]) -> Survey:
+        """Start these trees, and find every feature's best split of each one's root."""

@@ -127,4 +127,4 @@ def candidates(
             raise DataError(f"no row of this table that has a target reaches node {node}")
         weighing = training.problem.weighing._replace(total=training.weights_of(members).sum())
         problem = replace(training.problem, weighing=weighing)
-        return gains_table(problem, training.source_of(members), workers)
+        return gains_table(problem, training.source_of(members))

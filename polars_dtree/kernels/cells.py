@@ -1,0 +1,133 @@
+"""Sums a node's members over a fine grid of one column, with no bins and no codes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polars_dtree.kernels.arrays import Floats, Ints, Record, fill
+from polars_dtree.kernels.bins import step_of
+from polars_dtree.kernels.histograms import TILE
+from polars_dtree.kernels.intrinsics import bit_length
+from polars_dtree.kernels.jit import helper, inline
+from polars_dtree.kernels.keys import (
+    MISSING,
+    Columns,
+    holds_floats,
+    key_of_float,
+    number_of,
+    read_ascending_keys,
+)
+from polars_dtree.kernels.members import Members, add_rows, members_between
+from polars_dtree.kernels.refine import MAX_SLICES
+from polars_dtree.kernels.sorting import shift_for, slot_of
+
+# Columns of Cells.spans.
+LOW, HIGH = range(2)
+_CELLS_FOR_ROOT_ROWS, _MAX_FLOATS = 16, 2**18
+
+
+class Cells(NamedTuple):
+    """One thread's scratch space. A feature's last cell holds its missing values."""
+
+    sums: Floats  # A cell's lanes lie side by side.
+    spans: Ints  # [cell, LOW or HIGH]: its extreme keys, or an empty range until they are read.
+    of_member: NDArray[np.uint16]
+    keys: Ints  # Of one tile.
+
+
+def new_cells(rows: int, lanes: int, levels: int) -> Cells:
+    """Where a feature says nothing, gains wander by the root of the rows, and so may a cell's."""
+    count = int(min(_CELLS_FOR_ROOT_ROWS * rows**0.5, _MAX_FLOATS // lanes, MAX_SLICES))
+    return Cells(
+        np.empty(max(count, levels + 1) * lanes),
+        np.empty((count, 2), np.int64),
+        np.empty(rows, np.uint16),
+        np.empty(TILE, np.int64),
+    )
+
+
+class _Grid(NamedTuple):
+    """A cell is a step by value plus a step by magnitude, which parts skew and long tails."""
+
+    low: float
+    scale: float
+    steps: int
+    least: int  # Magnitudes are floats' keys.
+    most: int
+    shift: int
+
+
+@inline
+def _keep_distinct(sample: Ints) -> tuple[int, bool]:
+    """Move the distinct known keys to the front. Returns their number, and whether any tied."""
+    count = known = 0
+    for key in sample:
+        known += key != MISSING
+        if key != MISSING and (count == 0 or key != sample[count - 1]):
+            sample[count], count = key, count + 1
+    return count, count < known
+
+
+@inline
+def _lay_grid(sample: Ints, count: int, is_float: bool, cells: int) -> _Grid:
+    least, most = number_of(sample[0], is_float), number_of(sample[max(count - 1, 0)], is_float)
+    lower = number_of(sample[count // 4], is_float)
+    upper = number_of(sample[3 * count // 4], is_float)
+    low, high = max(least, 3 * lower - 2 * upper), min(most, 3 * upper - 2 * lower)
+    if not 1e-290 < high - low < 1e300:
+        low, high = 0.0, 1.0
+    first, last = key_of_float(least), key_of_float(most)
+    shift = shift_for(first, last, bit_length(cells) - 3)
+    steps = cells - 1 - slot_of(last, first, shift)
+    return _Grid(low, steps / (high - low), steps, first, last, shift)
+
+
+@inline
+def _place(keys: Ints, is_float: bool, grid: _Grid, last: int, found: NDArray[np.uint16]) -> None:
+    low, scale, steps, least, most, shift = grid
+    for i in range(len(keys)):
+        number = number_of(keys[i], is_float)
+        magnitude = min(max(keys[i] if is_float else key_of_float(number), least), most)
+        cell = step_of(number, low, scale, steps) + slot_of(magnitude, least, shift)
+        found[i] = last if keys[i] == MISSING else cell
+
+
+@helper
+def widen_spans(keys: Ints, found: NDArray[np.uint16], spans: Ints) -> None:
+    for i in range(len(keys)):
+        span = spans[found[i]]
+        span[LOW], span[HIGH] = min(span[LOW], keys[i]), max(span[HIGH], keys[i])
+
+
+@helper
+def sum_cells(
+    columns: Columns, feature: int, levels: int, sample: Ints, own: Members, rules: Record,
+    centre: float, cells: Cells,
+) -> Floats:  # fmt: skip
+    """The sums of each level, or of each cell. `sample` has some of the keys, in order.
+
+    Where values tie, every span is read now, so that a cell of one value is never gathered.
+    """
+    spans, is_float, last = cells.spans, holds_floats(columns, feature), len(cells.spans) - 1
+    sums = cells.sums[: ((levels or last) + 1) * rules.lanes]
+    distinct, has_ties = _keep_distinct(sample)
+    grid = _lay_grid(sample, distinct, is_float, len(spans))
+    fill(sums, 0.0)
+    for cell in range(len(spans)):
+        spans[cell, LOW], spans[cell, HIGH] = MISSING, -MISSING - 1
+    for start in range(0, len(own.rows), TILE):
+        tile, found = members_between(own, start, start + TILE), cells.of_member[start:]
+        keys = read_ascending_keys(columns, feature, tile.rows, cells.keys)
+        if is_float and not levels:
+            _place(keys, True, grid, last, found)
+        elif not levels:
+            _place(keys, False, grid, last, found)
+        if has_ties and not levels:
+            widen_spans(keys, found, spans)
+        for i in range(len(keys)):
+            keys[i] = min(keys[i], levels) if levels else found[i]
+        add_rows(rules, tile.targets, tile.weights, centre, keys, sums)
+    return sums
