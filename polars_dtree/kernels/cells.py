@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from polars_dtree.kernels.arrays import Floats, Ints, Record, fill
+from polars_dtree.kernels.arrays import Floats, Ints, Record, copy, fill
 from polars_dtree.kernels.bins import step_of
 from polars_dtree.kernels.histograms import TILE
 from polars_dtree.kernels.intrinsics import bit_length
@@ -121,13 +121,15 @@ def sum_cells(
     for start in range(0, len(own.rows), TILE):
         tile, found = members_between(own, start, start + TILE), cells.of_member[start:]
         keys = read_ascending_keys(columns, feature, tile.rows, cells.keys)
-        if is_float and not levels:
-            _place(keys, True, grid, last, found)
-        elif not levels:
-            _place(keys, False, grid, last, found)
-        if has_ties and not levels:
-            widen_spans(keys, found, spans)
-        for i in range(len(keys)):
-            keys[i] = min(keys[i], levels) if levels else found[i]
+        if levels:
+            for i in range(len(keys)):
+                keys[i] = min(keys[i], levels)
+        else:
+            if is_float:
+                _place(keys, True, grid, last, found)
+            else:
+                _place(keys, False, grid, last, found)
+            widen_spans(keys if has_ties else keys[:0], found, spans)
+            copy(found[: len(keys)], keys)
         add_rows(rules, tile.targets, tile.weights, centre, keys, sums)
     return sums

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_dtree.kernels.arrays import (
+    WORD,
     Floats,
     Ints,
     Record,
@@ -14,17 +15,17 @@ from polars_dtree.kernels.arrays import (
     Rows,
     at,
     fill,
+    list_bits,
     record_type,
     whole,
 )
 from polars_dtree.kernels.bins import MAX_BINS, lowest_key
-from polars_dtree.kernels.criteria import is_numeric
 from polars_dtree.kernels.edges import Batch, bound_bins, load_bins
 from polars_dtree.kernels.histograms import TILE, Binned, histogram_of
 from polars_dtree.kernels.intrinsics import bit_length
 from polars_dtree.kernels.jit import helper, inline, kernel
 from polars_dtree.kernels.keys import read_keys
-from polars_dtree.kernels.members import Members, add_row, members_between, weight_at
+from polars_dtree.kernels.members import Members, add_rows, members_between, weight_at
 from polars_dtree.kernels.orders import rank_of, row_of
 from polars_dtree.kernels.refine import (
     CLOSED,
@@ -39,7 +40,6 @@ from polars_dtree.kernels.refine import (
     set_item,
     survives,
 )
-from polars_dtree.kernels.rules import MOMENTS
 from polars_dtree.kernels.scan import (
     Scanner,
     bucket_weight,
@@ -59,10 +59,12 @@ class Picks(NamedTuple):
     positions: Ints
     rows: Rows
     keys: Ints
+    targets: Floats
+    weights: Floats
 
 
-def new_picks() -> Picks:
-    return Picks(np.empty(TILE, np.int64), np.empty(TILE, np.uint32), np.empty(TILE, np.int64))
+def new_picks(size: int = TILE) -> Picks:
+    return Picks._make(np.empty(size, own) for own in (np.int64, np.uint32, np.int64, float, float))
 
 
 class Slicer(NamedTuple):
@@ -92,9 +94,11 @@ def pick_open(
 ) -> int:
     """Pick the members of the tile from `start` whose bin is not CLOSED; returns their number."""
     codes, positions, count = table.codes.by_feature[feature], picks.positions, 0
-    for i in range(start, min(start + TILE, len(rows))):
-        positions[at(count)] = i
-        count += places[codes[rows[at(i)]]] != CLOSED
+    for first in range(start, min(start + TILE, len(rows)), WORD):
+        word = 0
+        for bit in range(min(WORD, len(rows) - first)):
+            word |= whole(places[codes[rows[at(first + bit)]]] != CLOSED) << bit
+        count = list_bits(word, first, positions, count)
     read_picked_keys(table, feature, rows, picks, count)
     return count
 
@@ -136,23 +140,6 @@ def _list_picks(table: Binned, feature: int, slicer: Slicer, entries: Ints) -> N
         entries[j] = slot << 32 | picks.positions[j]
 
 
-@inline
-def _add_numbers(own: Members, entries: Ints, centre: float, buckets: Floats) -> None:
-    for j in range(len(entries)):
-        i, place = row_of(entries[j]), rank_of(entries[j]) * MOMENTS
-        add_row(True, buckets, place, own.targets[i] - centre, weight_at(own.weights, i))
-
-
-@inline
-def _add_classes(own: Members, entries: Ints, lanes: int, cells: Ints, buckets: Floats) -> None:
-    """Two loops, as each addition has to wait until the place of the last is known."""
-    for j in range(len(entries)):
-        target = own.targets[row_of(entries[j])]
-        cells[j] = rank_of(entries[j]) * lanes + whole(target)
-    for j in range(len(entries)):
-        add_row(False, buckets, cells[j], 0.0, weight_at(own.weights, row_of(entries[j])))
-
-
 @helper
 def _sum_slices(
     table: Binned, own: Members, feature: int, rules: Record, centre: float, slicer: Slicer,
@@ -163,12 +150,13 @@ def _sum_slices(
     for start in range(0, len(own.rows), TILE):
         entries = listed[count:][: pick_open(table, own.rows, start, feature, slicer.firsts, picks)]
         _list_picks(table, feature, slicer, entries)
-        if is_numeric(rules.criterion):
-            _add_numbers(own, entries, centre, refiner.buckets)
-        else:
-            _add_classes(own, entries, rules.lanes, picks.keys, refiner.buckets)
+        for j in range(len(entries)):
+            picks.targets[j], picks.keys[j] = own.targets[row_of(entries[j])], rank_of(entries[j])
         for j in range(len(entries) if len(own.weights) else 0):  # Or else a weight is a count.
-            sizes[at(rank_of(entries[j]))] += 1
+            picks.weights[j] = own.weights[row_of(entries[j])]
+            sizes[at(picks.keys[j])] += 1
+        weights, found = picks.weights[: TILE * (len(own.weights) > 0)], picks.keys[: len(entries)]
+        add_rows(rules, picks.targets, weights, centre, found, refiner.buckets)
         count += len(entries)
     return listed[:count]
 

@@ -255,14 +255,21 @@ def next_place(side: int, left: int, right: int) -> tuple[int, int, int]:
 
 
 @inline
-def _move_two_ways(members: Members, start: int, sides: SmallInts, children: Records) -> None:
-    rows, targets, weights = members
-    left, right, weighted = children[0].start, children[1].start, len(weights) > 0
-    for i in range(len(sides)):
-        place, left, right = next_place(whole(sides[i]), left, right)
-        rows[at(place)], targets[at(place)] = rows[at(start + i)], targets[at(start + i)]
-        if weighted:
-            weights[at(place)] = weights[at(start + i)]
+def _move_two_ways(values: np.ndarray, start: int, sides: SmallInts, left: int, right: int) -> None:
+    """Four to a turn, for the reason that `_count_rows` gives."""
+    own, i = values[start:], 0
+    while i + 4 <= len(sides):
+        a, left, right = next_place(whole(sides[at(i)]), left, right)
+        b, left, right = next_place(whole(sides[at(i + 1)]), left, right)
+        c, left, right = next_place(whole(sides[at(i + 2)]), left, right)
+        d, left, right = next_place(whole(sides[at(i + 3)]), left, right)
+        values[at(a)], values[at(b)], values[at(c)], values[at(d)] = (
+            own[at(i)], own[at(i + 1)], own[at(i + 2)], own[at(i + 3)],
+        )  # fmt: skip
+        i += 4
+    for j in range(i, len(sides)):
+        a, left, right = next_place(whole(sides[at(j)]), left, right)
+        values[at(a)] = own[at(j)]
 
 
 @helper
@@ -296,7 +303,11 @@ def fill_children(
     """Move a node's members to the places that its children were given, keeping their order."""
     children = children_of(tree, node)
     if len(children) == 2 and children[1].end - children[0].start == len(sides):
-        _move_two_ways(members, node.start, sides, children)
+        left, right = children[0].start, children[1].start
+        _move_two_ways(members.rows, node.start, sides, left, right)
+        _move_two_ways(members.targets, node.start, sides, left, right)
+        if len(members.weights):
+            _move_two_ways(members.weights, node.start, sides, left, right)
     else:
         _move_many_ways(members, node.start, sides, children)
     for branch in range(len(children)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from polars_dtree.kernels.arrays import (
+    WORD,
     Floats,
     Ints,
     Record,
@@ -11,6 +12,7 @@ from polars_dtree.kernels.arrays import (
     SmallInts,
     at,
     fill,
+    list_bits,
     whole,
 )
 from polars_dtree.kernels.bins import holds_one_value, is_wide
@@ -52,10 +54,12 @@ def _find_sides(
     codes, positions = table.codes.by_feature[index], picks.positions
     for start in range(0, len(rows), TILE):
         count = 0
-        for i in range(start, min(start + TILE, len(rows))):
-            sides[at(i)] = side = side_of_code[codes[rows[at(i)]]]
-            positions[at(count)] = i
-            count += side == _ASK_KEY
+        for first in range(start, min(start + TILE, len(rows)), WORD):
+            word = 0
+            for bit in range(min(WORD, len(rows) - first)):
+                sides[at(first + bit)] = side = side_of_code[codes[rows[at(first + bit)]]]
+                word |= whole(side == _ASK_KEY) << bit
+            count = list_bits(word, first, positions, count)
         read_picked_keys(table, index, rows, picks, count)
         for j in range(count):
             sides[at(positions[j])] = branch_of(test, tree.levels, picks.keys[j])

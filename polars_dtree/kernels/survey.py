@@ -22,6 +22,7 @@ from polars_dtree.kernels.arrays import (
     at,
     fill,
     list_bits,
+    whole,
 )
 from polars_dtree.kernels.bounds import bound_buckets
 from polars_dtree.kernels.cells import HIGH, LOW, Cells, sum_cells, widen_spans
@@ -120,8 +121,8 @@ def _pick(table: Table, own: Members, feature: int, cells: Cells, picked: Picked
     is_open, of_member, positions, count = picked.is_open, cells.of_member, picked.positions, 0
     for start in range(0, len(own.rows), WORD):
         word = 0
-        for i in range(min(start + WORD, len(own.rows)) - 1, start - 1, -1):
-            word = 2 * word + is_open[of_member[at(i)]]
+        for bit in range(min(WORD, len(own.rows) - start)):
+            word |= whole(is_open[of_member[at(start + bit)]]) << bit
         count = list_bits(word, start, positions, count)
     for j in range(count):
         i = at(positions[j])
