@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from polars_dtree.growth.best_first import LeafBudget
+from polars_dtree.growth.mimicking import find_surrogates
 from polars_dtree.growth.search import Request, histogram_length, record, search
 from polars_dtree.kernels.arrays import Floats, Ints
 from polars_dtree.kernels.choice import may_split
 from polars_dtree.kernels.criteria import is_numeric
 from polars_dtree.kernels.edges import DERIVATION
 from polars_dtree.kernels.jit import uncompiled
+from polars_dtree.kernels.rules import BY_SURROGATE
 from polars_dtree.sources.source import Growth, Source, sizes_of
 from polars_dtree.workers import Workers
 
@@ -75,6 +77,8 @@ class _Engine:
         slots = np.flatnonzero(growth.tree.nodes["branches"][indices])
         if not len(slots):
             return
+        if growth.rules["missing"] == BY_SURROGATE:
+            find_surrogates(self.source, growth, indices[slots], beside[slots], self.workers)
         self.source.apply_splits(growth, indices[slots], beside[slots])
         self.budget.note_splits(indices[slots])
         children = np.arange(first_child, growth.tree.used[0])

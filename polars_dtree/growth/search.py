@@ -40,10 +40,17 @@ def histogram_length(source: Source, growth: Growth) -> int:
     return int((last["first_bin"] + last["bins"]) * growth.rules["lanes"])
 
 
-def search(
-    source: Source, growth: Growth, request: Request, workers: Workers, every_feature: bool = False
-) -> Batch:
-    """Each searched node's best split: exact for the best feature, or for `every_feature`."""
+def search(source: Source, growth: Growth, request: Request, workers: Workers) -> Batch:
+    """Each searched node's candidates, of which the best is exact."""
+    batch = search_bins(source, growth, request, workers)
+    least = uncompiled(least_gain)(growth.rules, batch.nodes)
+    floors = np.maximum(batch.candidates["gain"].max(axis=1), least)
+    source.refine(growth, batch, request.indices[: request.searched], floors)
+    return batch
+
+
+def search_bins(source: Source, growth: Growth, request: Request, workers: Workers) -> Batch:
+    """Each searched node's candidates, as far as histograms tell: the best edges, and bounds."""
     indices, searched, derivations, parents = request
     features, rules, length = source.bins.features, growth.rules, histogram_length(source, growth)
     batch = Batch(
@@ -59,15 +66,10 @@ def search(
     blocks = workers.feature_blocks(len(features), searched)
 
     def work(tasks: Tasks) -> None:
-        scanner, space = growth.new_scanner(), _level_space(features)
+        scanner, space = growth.new_scanner(), level_space_for(features)
         search_edges(batch, rules, parents, derivations, blocks, scanner, space, tasks)
 
     workers.run(work, searched * blocks, searched * length * _CELLS_TO_SEARCH_A_BIN)
-    floors = np.full(searched, -np.inf)
-    if not every_feature:
-        least = uncompiled(least_gain)(rules, batch.nodes)
-        floors = np.maximum(batch.candidates["gain"].max(axis=1), least)
-    source.refine(growth, batch, indices[:searched], floors)
     return batch
 
 
@@ -77,9 +79,11 @@ def record(growth: Growth, batch: Batch, indices: Ints) -> Ints:
     branches = max(3, levels + 1) if growth.rules["multiway"] else 3
     growth.make_room(branches * len(indices), levels * len(indices))
     beside = np.zeros((len(indices), 2), np.int64)
-    record_splits(batch, growth.rules, growth.tree, indices, beside, _level_space(batch.features))
+    record_splits(
+        batch, growth.rules, growth.tree, indices, beside, level_space_for(batch.features)
+    )
     return beside
 
 
-def _level_space(features: Records) -> LevelSpace:
+def level_space_for(features: Records) -> LevelSpace:
     return new_level_space(max(MAX_BINS, features["bins"].max()))

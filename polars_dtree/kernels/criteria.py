@@ -5,10 +5,11 @@ total weight w and target sum s:
 
     Gini            sum(c^2) / w
     entropy         sum(c log2 c) - w log2 w
+    agreement       max(c), where the two classes are the sides of a split to be mimicked
     squared error   s^2 / w
     Poisson         s ln(s / w)
 
-All four are convex in their lanes, which is what lets `bounds` discard bins.
+All are convex in their lanes, which is what lets `bounds` discard bins.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ import math
 from polars_dtree.kernels.arrays import Floats
 from polars_dtree.kernels.intrinsics import bits_of, float_of
 from polars_dtree.kernels.jit import helper, inline
-from polars_dtree.kernels.rules import ENTROPY, POISSON, SQUARED_ERROR, SUM, WEIGHT
+from polars_dtree.kernels.rules import AGREEMENT, ENTROPY, POISSON, SQUARED_ERROR, SUM, WEIGHT
 
 TINY = 1e-300
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
@@ -66,6 +67,8 @@ def purity_of_pair(criterion: int, first: float, second: float) -> float:
         return second * second / max(first, TINY)
     if criterion == POISSON:
         return second * log2(second / max(first, TINY)) * _LN_2
+    if criterion == AGREEMENT:
+        return max(first, second)
     terms = class_term(criterion, first) + class_term(criterion, second)
     return purity_of_terms(criterion, terms, first + second)
 
@@ -91,7 +94,7 @@ def steered_weight(lanes: Floats, steer: Floats) -> float:
 @helper
 def purity(criterion: int, lanes: Floats, steer: Floats) -> float:
     """The purity of one bucket. `steer` multiplies each class's weight."""
-    if is_numeric(criterion):
+    if is_numeric(criterion) or criterion == AGREEMENT:
         return purity_of_pair(criterion, lanes[WEIGHT], lanes[SUM])
     terms = 0.0
     for k in range(len(lanes)):

@@ -157,7 +157,7 @@ def search_edges(
 
 
 @inline
-def _bins_beside(cut: int, edges: Ints, present: Ints) -> tuple[int, int]:
+def bins_beside(cut: int, edges: Ints, present: Ints) -> tuple[int, int]:
     """The first and last bin that may hold a row next to the cut."""
     last = 0
     while last < len(present) - 1 and edges[present[last]] <= cut:
@@ -192,5 +192,5 @@ def record_splits(
         if levels:
             record_level_split(tree, indices[i], levels, rules, space, present)
         else:
-            beside[i, 0], beside[i, 1] = _bins_beside(best.cut, batch.edges[index], present)
+            beside[i, 0], beside[i, 1] = bins_beside(best.cut, batch.edges[index], present)
             add_two_or_three(tree, indices[i])

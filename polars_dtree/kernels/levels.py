@@ -12,6 +12,7 @@ from polars_dtree.kernels.jit import helper, inline
 from polars_dtree.kernels.keys import key_of_float
 from polars_dtree.kernels.nodes import UNROUTED
 from polars_dtree.kernels.rules import (
+    AGREEMENT,
     BY_SURROGATE,
     ENTROPY,
     OWN_BRANCH,
@@ -76,6 +77,9 @@ def search_levels(
     if rules.multiway:
         _score_each_level(scanner, rules, buckets, present, best)
         return present
+    if focus.criterion == AGREEMENT:
+        _follow_majorities(scanner, buckets, present, space, best)
+        return present
     before, sides = best.gain, focus.sides
     count = len(present) + (sides == 2)
     if count >= 2:
@@ -115,6 +119,18 @@ def _score_each_level(
     needed = 2 if rules.by_gain_ratio else max(branches, 2)
     if large >= needed and gain > best.gain + focus.tolerance:
         best.gain, best.split_info, best.missing = gain, split_info, 0 if has_branch else UNROUTED
+
+
+@inline
+def _follow_majorities(
+    scanner: Scanner, buckets: Floats, present: Ints, space: LevelSpace, best: Record
+) -> None:
+    """Send each level where most of it went, or on a tie where most of the node went."""
+    total, best.gain = scanner.sums[TOTAL], -scanner.focus.baseline
+    for level in present:
+        left, right = buckets[2 * level], buckets[2 * level + 1]
+        space.table[BRANCH, level] = total[1] > total[0] if left == right else right > left
+        best.gain += max(left, right)
 
 
 @inline

@@ -35,7 +35,7 @@ _ASK_KEY = -2
 
 
 @helper
-def _find_sides(
+def _find_coded_sides(
     table: Binned, tree: Nodes, test: Record, beside: Ints, rows: Rows, sides: SmallInts,
     side_of_code: SmallInts, picks: Picks,
 ) -> None:  # fmt: skip
@@ -86,30 +86,49 @@ def _find_wide_sides(
             sides[at(start + i)] = side_of_level[level]
 
 
+@inline
+def find_sides(
+    table: Binned, tree: Nodes, test: Record, beside: Ints, rows: Rows, scratch: SmallInts,
+    picks: Picks,
+) -> SmallInts:  # fmt: skip
+    """Each row's branch, as a prefix of `scratch`, which also has room for a feature's bins."""
+    sides, by_code = scratch[: len(rows)], scratch[len(rows) :]
+    if is_wide(table.features[test.feature]):
+        _find_wide_sides(table, tree, test, rows, sides, by_code, picks.keys)
+    else:
+        _find_coded_sides(table, tree, test, beside, rows, sides, by_code, picks)
+    return sides
+
+
+@inline
+def other_half(members: Members, node: Record) -> int:
+    """Where the node's children start."""
+    half = len(members.rows) // 2
+    return node.start + half if node.start < half else node.start - half
+
+
+@inline
+def divide(
+    tree: Nodes, node: Record, members: Members, sides: SmallInts, rules: Record, steer: Floats
+) -> None:
+    place_children(children_of(tree, node), sides, other_half(members, node))
+    fill_children(tree, node, members, sides, rules.criterion, steer)
+
+
 @kernel
 def apply_splits(
     table: Binned, members: Members, tree: Nodes, indices: Ints, beside: Ints, rules: Record,
-    steer: Floats, sides: SmallInts, picks: Picks, tasks: Tasks,
+    steer: Floats, scratch: SmallInts, picks: Picks, tasks: Tasks,
 ) -> None:  # fmt: skip
-    """Divide each node's members among its children.
-
-    `sides` is this thread's scratch space, with room for a node's rows and a feature's bins.
-    """
-    half = len(members.rows) // 2
+    """Divide each node's members among its children."""
     while True:
         task = next_task(tasks)
         if task < 0:
             return
         node, test = tree.nodes[indices[task]], tree.tests[indices[task]]
         rows = members.rows[node.start : node.end]
-        own_sides, by_code = sides[: len(rows)], sides[len(rows) :]
-        if is_wide(table.features[test.feature]):
-            _find_wide_sides(table, tree, test, rows, own_sides, by_code, picks.keys)
-        else:
-            _find_sides(table, tree, test, beside[task], rows, own_sides, by_code, picks)
-        other_half = node.start + half if node.start < half else node.start - half
-        place_children(children_of(tree, node), own_sides, other_half)
-        fill_children(tree, node, members, own_sides, rules.criterion, steer)
+        sides = find_sides(table, tree, test, beside[task], rows, scratch, picks)
+        divide(tree, node, members, sides, rules, steer)
 
 
 @kernel

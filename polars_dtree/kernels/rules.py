@@ -6,7 +6,7 @@ import numpy as np
 
 from polars_dtree.kernels.arrays import record_type
 
-GINI, ENTROPY, SQUARED_ERROR, POISSON = range(4)
+GINI, ENTROPY, AGREEMENT, SQUARED_ERROR, POISSON = range(5)
 
 # Where rows go that lack the tested value.
 LEARNED_SIDE, EVERY_BRANCH, OWN_BRANCH, BY_SURROGATE = range(4)

@@ -27,6 +27,7 @@ from polars_dtree.kernels.jit import helper, inline
 from polars_dtree.kernels.keys import LAST_KEY
 from polars_dtree.kernels.nodes import UNROUTED
 from polars_dtree.kernels.rules import (
+    AGREEMENT,
     ENTROPY,
     GINI,
     LEARNED_SIDE,
@@ -53,6 +54,7 @@ CANDIDATE = record_type(
     bound=np.float64,  # No cut that is still unseen beats this gain, or ties with it.
     cuts=np.int64,  # How many cuts were allowed; counted for the gain ratio only.
     left_weight=np.float64,
+    left_first=np.float64,  # The first lane, left of the cut.
     split_info=np.float64,  # Times the node's weight.
 )
 
@@ -146,7 +148,9 @@ def focus_on_feature(scanner: Scanner) -> None:
         focus.baseline = purity(focus.criterion, total, steer)
         focus.baseline -= purity(focus.criterion, absent, steer)
     else:
-        focus.baseline = purity(focus.criterion, scored, steer)
+        # A surrogate must beat the majority of all rows, those that it cannot place included.
+        whole = total if focus.criterion == AGREEMENT else scored
+        focus.baseline = purity(focus.criterion, whole, steer)
 
 
 @inline
@@ -179,6 +183,8 @@ def score_pairs(
         _score_pairs_by(GINI, scanner, firsts, seconds, side, gains)
     elif scanner.focus.criterion == ENTROPY:
         _score_pairs_by(ENTROPY, scanner, firsts, seconds, side, gains)
+    elif scanner.focus.criterion == AGREEMENT:
+        _score_pairs_by(AGREEMENT, scanner, firsts, seconds, side, gains)
     elif scanner.focus.criterion == SQUARED_ERROR:
         _score_pairs_by(SQUARED_ERROR, scanner, firsts, seconds, side, gains)
     else:
@@ -286,6 +292,7 @@ def scan(scanner: Scanner, first: int, stop: int, best: Record) -> None:
                     best.gain, best.cut = gains[i], key
                     best.missing = 1 - side if focus.sides == 2 else focus.absent_branch
                     best.left_weight = left_weight_at(scanner, cut, side)
+                    best.left_first = run[0, cut]
                     floor = gains[i] - tolerance
 
 
@@ -341,7 +348,8 @@ def note_split_info(scanner: Scanner, best: Record) -> None:
 def reset(best: Record, gain: float) -> None:
     """Start a search for cuts that beat `gain`."""
     best.gain, best.cut, best.missing = gain, -LAST_KEY - 2, UNROUTED
-    best.bound, best.cuts, best.left_weight, best.split_info = NO_GAIN, 0, 0.0, 0.0
+    best.bound, best.cuts, best.split_info = NO_GAIN, 0, 0.0
+    best.left_weight = best.left_first = 0.0
 
 
 @helper

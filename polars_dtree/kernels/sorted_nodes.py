@@ -31,6 +31,7 @@ from polars_dtree.kernels.choice import (
     may_split,
     record_level_split,
     set_cut,
+    set_level_sets,
 )
 from polars_dtree.kernels.criteria import is_numeric
 from polars_dtree.kernels.jit import helper, inline
@@ -46,7 +47,7 @@ from polars_dtree.kernels.members import (
     place_children,
     weight_at,
 )
-from polars_dtree.kernels.nodes import CUT, UNROUTED, Nodes, branch_of
+from polars_dtree.kernels.nodes import CUT, NODE, UNROUTED, Nodes, branch_of
 from polars_dtree.kernels.orders import (
     key_of,
     known_part,
@@ -70,7 +71,14 @@ from polars_dtree.kernels.scan import (
     reset,
 )
 from polars_dtree.kernels.sorting import KEYS
-from polars_dtree.kernels.surrogates import cast_votes, keep_surrogates, mimic, route_by_surrogates
+from polars_dtree.kernels.surrogates import (
+    add_surrogate,
+    count_votes,
+    heavier_side,
+    reserve_surrogates,
+    summarise_votes,
+    surrogates_of,
+)
 
 GROWN, TREE_FULL, WORKSPACE_FULL = range(3)
 
@@ -83,9 +91,6 @@ _STATE = record_type(
     free_low=np.int64,  # Where the unused part of each half starts.
     free_high=np.int64,
     unrouted=np.int64,  # How many of the node's members go to every child.
-    left=np.float64,  # The weight that its test sends each way, for surrogates to mimic.
-    right=np.float64,
-    least_side=np.float64,
 )
 
 
@@ -94,16 +99,17 @@ class Table(NamedTuple):
     features: Records
     members: Members
     steer: Floats
+    voting: Record  # The rules for surrogates.
 
 
 class Workspace(NamedTuple):
     """The scratch space of one subtree, within which its rows are numbered."""
 
     state: Record
+    vote: Record
     members: Members
     entries: Ints  # A node's start from `node.start * features`, one feature after another.
     shares: Floats  # [row, 2]: what each row adds to a bucket of the current node.
-    votes: Floats
     sides: SmallInts  # Each row's branch: [0] by row, [1] by place in the node.
     pending: Ints
     candidates: Records
@@ -121,10 +127,10 @@ class Tools(NamedTuple):
 def new_workspace(rows: int, capacity: int, features: int, weighted: bool) -> Workspace:
     return Workspace(
         np.zeros(1, _STATE)[0],
+        np.zeros(1, NODE)[0],
         new_members(capacity, weighted),
         np.empty(2 * capacity * features, np.int64),
         np.empty((rows, 2)),
-        np.empty(rows),
         np.empty((2, rows), np.int32),
         np.empty(2 * capacity, np.int64),
         np.empty(features, CANDIDATE),
@@ -208,7 +214,7 @@ def _is_low(space: Workspace, node: Record) -> bool:
     return node.start < len(space.members.rows) // 2
 
 
-@inline
+@helper
 def _search_level_order(
     rules: Record, space: Workspace, tools: Tools, entries: Ints, best: Record
 ) -> Ints:
@@ -268,22 +274,84 @@ def split_node(table: Table, tree: Nodes, rules: Record, space: Workspace, tools
         return False
     for entry in _entries_of(space, node, feature):
         sides[row_of(entry)] = branch_of(test, tree.levels, key_of(entry))
+    _list_sides(node, space)
     if rules.missing == BY_SURROGATE:
-        cast_votes(members_between(space.members, node.start, node.end), sides, space.votes, state)
+        _cast_votes(table.voting, node, space, tools.scanner)
     return True
+
+
+@inline
+def _list_sides(node: Record, space: Workspace) -> None:
+    rows, by_row, by_place = (
+        space.members.rows[node.start : node.end],
+        space.sides[0],
+        space.sides[1],
+    )
+    for i in range(len(rows)):
+        by_place[i] = by_row[rows[i]]
+
+
+@inline
+def _cast_votes(voting: Record, node: Record, space: Workspace, scanner: Scanner) -> None:
+    """Make the sides of the split the two lanes of the shares."""
+    own = members_between(space.members, node.start, node.end)
+    sides = space.sides[1][: len(own.rows)]
+    for i in range(len(sides)):
+        share, weight = space.shares[own.rows[i]], weight_at(own.weights, i)
+        share[0], share[1] = weight * (1 - (sides[i] & 1)), weight * ((sides[i] + 1) >> 1)
+    left, right = count_votes(sides, own.weights)
+    summarise_votes(space.vote, left, right)
+    space.vote.start, space.vote.end = node.start, node.end
+    focus_on_node(scanner, voting, space.vote, 2)
+    scanner.sums[TOTAL, 0], scanner.sums[TOTAL, 1] = left, right
+    scanner.sums[STEER, 0] = scanner.sums[STEER, 1] = 1.0
+    scanner.focus.absent_weight = _UNKNOWN
 
 
 @inline
 def mimic_feature(table: Table, tree: Nodes, feature: int, space: Workspace, tools: Tools) -> None:
     """Make the feature's candidate its best surrogate."""
-    state, best = space.state, space.candidates[feature]
-    best.gain = 0.0
-    if feature != tree.tests[state.index].feature:
-        entries, has_levels = (
-            _entries_of(space, tree.nodes[state.index], feature),
-            table.features[feature].levels > 0,
-        )
-        mimic(entries, has_levels, space.votes, state, tools.levels, best)
+    if feature == tree.tests[space.state.index].feature:
+        space.candidates[feature].gain = NO_GAIN
+    else:
+        search_feature(table, table.voting, space.vote, feature, 0.0, space, tools)
+
+
+@inline
+def _keep_surrogates(
+    table: Table, tree: Nodes, node: Record, space: Workspace, tools: Tools
+) -> bool:
+    """False if the tree is full."""
+    has_room = reserve_surrogates(tree, node)
+    while has_room:
+        feature = add_surrogate(tree, node, table.voting, space.vote, space.candidates)
+        if feature < 0:
+            break
+        if table.features[feature].levels:
+            best, entries = space.candidates[feature], _entries_of(space, node, feature)
+            present = _search_level_order(table.voting, space, tools, entries, best)
+            test, best.gain = surrogates_of(tree, node)[node.surrogates - 1], NO_GAIN
+            has_room = set_level_sets(tree, test, tools.levels, present, 0)
+    return has_room
+
+
+@inline
+def _route_by_surrogates(tree: Nodes, node: Record, own: Members, space: Workspace) -> None:
+    """Place each UNROUTED row by the first surrogate that can, or else on the heavier side."""
+    by_row, by_place, is_any_unrouted = space.sides[0], space.sides[1][: len(own.rows)], False
+    for i in range(len(by_place)):
+        is_any_unrouted |= by_place[i] == UNROUTED
+    if not is_any_unrouted:
+        return
+    for test in surrogates_of(tree, node):
+        for entry in _entries_of(space, node, whole(test.feature)):
+            if by_row[row_of(entry)] == UNROUTED:
+                by_row[row_of(entry)] = branch_of(test, tree.levels, key_of(entry))
+    _list_sides(node, space)
+    heavier = heavier_side(by_place, own.weights)
+    for i in range(len(by_place)):
+        if by_place[i] == UNROUTED:
+            by_place[i] = by_row[own.rows[i]] = heavier
 
 
 @helper
@@ -306,28 +374,20 @@ def fill_node(
     table: Table, tree: Nodes, rules: Record, rows: Rows, space: Workspace, tools: Tools
 ) -> bool:
     """Finish the node's tests, and fill its children. True if any of those is to be searched."""
-    state, width, half = space.state, len(table.features), len(space.members.rows) // 2
-    node, own_sides = tree.nodes[state.index], space.sides[1]
-    own, sides = members_between(space.members, node.start, node.end), space.sides[0]
+    state, half = space.state, len(space.members.rows) // 2
+    node = tree.nodes[state.index]
+    own = members_between(space.members, node.start, node.end)
     if rules.missing == BY_SURROGATE:
-        entries = space.entries[node.start * width : node.end * width]
-        if not keep_surrogates(
-            tree, node, table.features, space.candidates, entries, space.votes, state, tools.levels
-        ):
+        if not _keep_surrogates(table, tree, node, space, tools):
             state.outcome, state.pending = TREE_FULL, 0
             return False
-        route_by_surrogates(tree, node, own, entries, sides)
+        _route_by_surrogates(tree, node, own, space)
     for i in range(-1, node.surrogates):
         test = tree.tests[state.index] if i < 0 else tree.surrogates[node.first_surrogate + i]
         entries = _entries_of(space, node, whole(test.feature))
         _name_keys_beside(test, entries, table.columns, rows, tools.levels.sorter.pairs[KEYS])
-    for i in range(len(own.rows)):
-        own_sides[i] = sides[own.rows[i]]
-    children, is_low, own_sides = (
-        children_of(tree, node),
-        _is_low(space, node),
-        own_sides[: len(own.rows)],
-    )
+    children, is_low = children_of(tree, node), _is_low(space, node)
+    own_sides = space.sides[1][: len(own.rows)]
     state.unrouted = place_children(
         children, own_sides, state.free_high if is_low else state.free_low
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from polars_dtree.columns.training import TrainingTable
 from polars_dtree.growth.cuts import is_cut
-from polars_dtree.growth.search import Request, search
+from polars_dtree.growth.search import Request, search_bins
 from polars_dtree.kernels.arrays import Flags, Floats, Ints, Records, ranges
 from polars_dtree.kernels.bins import Bins
 from polars_dtree.kernels.edges import Batch
@@ -123,8 +123,10 @@ class ShardedSource:
         for growth in growths:
             self.start(growth)
             # In a pure node every cut ties, and none is worth finding.
-            is_mixed = growth.tree.nodes[0]["error"] > 0
-            found.append(search(self, growth, root, self.workers, is_mixed).candidates[0])
+            floor = -np.inf if growth.tree.nodes[0]["error"] > 0 else np.inf
+            batch = search_bins(self, growth, root, self.workers)
+            self.refine(growth, batch, root.indices, np.array([floor]))
+            found.append(batch.candidates[0])
         survey = new_survey(growths, len(self.table.columns))
         tests, candidates = survey.tests, survey.candidates
         candidates[:], tests["feature"] = found, np.arange(tests.shape[1])

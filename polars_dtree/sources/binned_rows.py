@@ -6,12 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, aligned_floats, ranges
+from polars_dtree.kernels.arrays import (
+    Floats,
+    Ints,
+    Record,
+    Records,
+    SmallInts,
+    aligned_floats,
+    ranges,
+)
 from polars_dtree.kernels.gather import new_picks
 from polars_dtree.kernels.histograms import Binned, build_histograms, new_summer
 from polars_dtree.kernels.members import Members
+from polars_dtree.kernels.nodes import NODE, Nodes
 from polars_dtree.kernels.partition import apply_splits
+from polars_dtree.kernels.rules import BY_SURROGATE
 from polars_dtree.kernels.tasks import Tasks
+from polars_dtree.kernels.voting import apply_splits_with_surrogates, cast_votes
 from polars_dtree.sources.source import Growth, sizes_of
 from polars_dtree.workers import Workers
 
@@ -63,13 +74,32 @@ class BinnedRows(NamedTuple):
         sizes = sizes_of(growth.tree.nodes.take(indices))
         largest_first = np.argsort(-sizes)
         indices, beside = indices[largest_first], beside[largest_first]
-        room = sizes.max() + self.table.features["bins"].max()
+        apply = (
+            apply_splits_with_surrogates
+            if growth.rules["missing"] == BY_SURROGATE
+            else apply_splits
+        )
 
         def work(tasks: Tasks) -> None:
-            sides = np.empty(room, np.int32)
-            apply_splits(
+            apply(
                 self.table, self.members, growth.tree, indices, beside, growth.rules,
-                growth.steer, sides, new_picks(), tasks,
+                growth.steer, self._room_for_sides(sizes), new_picks(), tasks,
             )  # fmt: skip
 
         self.workers.run(work, len(indices), 3 * sizes.sum())
+
+    def cast_votes(self, tree: Nodes, indices: Ints, beside: Ints) -> Records:
+        """For each of these split nodes, a node whose members are its voters."""
+        sizes, votes = sizes_of(tree.nodes.take(indices)), np.zeros(len(indices), NODE)
+
+        def work(tasks: Tasks) -> None:
+            scratch, picks = self._room_for_sides(sizes), new_picks()
+            cast_votes(
+                self.table, self.members, tree, indices, beside, votes, scratch, picks, tasks
+            )
+
+        self.workers.run(work, len(indices), 3 * sizes.sum())
+        return votes
+
+    def _room_for_sides(self, sizes: Ints) -> SmallInts:
+        return np.empty(sizes.max() + self.table.features["bins"].max(), np.int32)

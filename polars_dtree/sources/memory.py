@@ -17,6 +17,7 @@ from polars_dtree.kernels.histograms import Binned
 from polars_dtree.kernels.members import members_of, summarise_root
 from polars_dtree.kernels.refine import new_refiner
 from polars_dtree.kernels.sorted_nodes import Table
+from polars_dtree.kernels.surrogates import voting_rules
 from polars_dtree.kernels.survey import Survey
 from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.sources import binning, subtrees
@@ -81,7 +82,7 @@ class MemorySource:
         return self.table.has_whole_weights
 
     @property
-    def _binned_rows(self) -> BinnedRows:
+    def binned_rows(self) -> BinnedRows:
         return BinnedRows(self.binned, self._members, self.workers)
 
     def start(self, growth: Growth) -> None:
@@ -101,7 +102,7 @@ class MemorySource:
         return subtrees.is_quicker_sorted(growth.rules, nodes, self.table.features, self.table.size)
 
     def build_histograms(self, growth: Growth, batch: Batch, indices: Ints, slots: Ints) -> None:
-        self._binned_rows.build_histograms(
+        self.binned_rows.build_histograms(
             growth.rules, batch.nodes.take(slots), batch.histograms, slots
         )
 
@@ -122,7 +123,7 @@ class MemorySource:
         self.workers.run(work, len(wanted), 3 * sizes.sum())
 
     def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
-        self._binned_rows.apply_splits(growth, indices, beside)
+        self.binned_rows.apply_splits(growth, indices, beside)
 
     def grow_whole(self, growth: Growth, indices: Ints, grow_from: GrowFrom) -> None:
         subtrees.grow_sorted(self._unbinned(growth), growth, indices, self.workers)
@@ -136,4 +137,5 @@ class MemorySource:
         return survey
 
     def _unbinned(self, growth: Growth) -> Table:
-        return Table(self.table.located, self.table.features, self._members, growth.steer)
+        voting = voting_rules(growth.rules)
+        return Table(self.table.located, self.table.features, self._members, growth.steer, voting)

@@ -48,8 +48,8 @@ _MAX_FRACTIONAL_CELLS = 2**28
 
 
 def needs_sorting(rules: Record) -> bool:
-    """Counting cuts, fractional rows and surrogates each need every feature's full order."""
-    return bool(rules["by_gain_ratio"] or rules["missing"] in (EVERY_BRANCH, BY_SURROGATE))
+    """Counting cuts, and fractional rows, each need every feature's full order."""
+    return bool(rules["by_gain_ratio"] or rules["missing"] == EVERY_BRANCH)
 
 
 def is_quicker_sorted(rules: Record, nodes: Records, features: Records, table_rows: int) -> Flags:
@@ -169,7 +169,7 @@ class _Top:
         shared = step, self._table, growth.tree, growth.rules, self._own, self._space
         if not step_node(*shared, first):
             return False
-        for tools in others if step == TAKE else ():
+        for tools in others if step in (TAKE, SPLIT) else ():
             copy_focus(first.scanner, tools.scanner)
         free, width = [*self._tools], len(self._table.features)
         cells = 4 * width * int(sizes_of(growth.tree.nodes[self._space.state["index"]]))
