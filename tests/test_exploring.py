@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from tests.oracle import Oracle
-from tests.support import random_table
+from tests.support import COLUMNS, fit, forced, in_odd_chunks, random_table
 
 KINDS = ["few_levels", "flag", "ties", "normal", "infinite", "constant", "nine_levels"]
 each_weighing = pytest.mark.parametrize("weights", [None, "whole", "fractional"])
@@ -83,3 +83,33 @@ def test_gains_for_regression(weights):
 def test_nothing_is_gained_about_a_constant(y):
     gains = pl.DataFrame({"b": [1, 2, 3], "a": list("pqr"), "y": y}).dtree.gains("y")
     assert gains["feature", "gain"].rows() == [("b", 0), ("a", 0)]
+
+
+@each_weighing
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_gains_of_a_long_table_are_those_of_each_features_stump(criterion, weights):
+    """Here cells hold many values each, so bounds and refinement have to find the cut."""
+    kinds = [
+        *COLUMNS,
+        lambda rng, n: rng.standard_cauchy(n),
+        lambda rng, n: rng.integers(0, 2**62, n),
+    ]
+    table = in_odd_chunks(random_table(2, 30_000, kinds, criterion, 2, 0.05, weights))
+    for row in table.dtree.gains("y", weight=weights and "w").iter_rows(named=True):
+        own = table.select(row["feature"], pl.selectors.matches("^[yw]$"))
+        with forced("sorted"):
+            stump = fit(own, max_depth=1)
+            by_entropy = (
+                fit(own, max_depth=1, criterion="entropy", missing="branch")
+                if criterion == "gini"
+                else stump
+            )
+        gain = stump["gain"][0] or 0
+        if criterion == "gini":
+            assert row["gini"] == pytest.approx(stump["impurity"][0] - gain, abs=1e-12)
+        if own.dtypes[0].is_numeric():
+            assert row["gain"] == pytest.approx(by_entropy["gain"][0] or 0, abs=1e-12)
+            if by_entropy.height > 1:
+                assert row["split"] == by_entropy["condition"][1].removesuffix(
+                    " or null" * (row["split"][-4:] != "null")
+                )

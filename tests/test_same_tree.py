@@ -119,5 +119,6 @@ def test_threads_that_share_a_sorted_node_grow_the_same_tree(criterion, options,
     monkeypatch.setattr(subtrees, "_SHARED_CELLS", 500)
     monkeypatch.setattr(workers, "_WORTH_A_THREAD", 1)
     table = random_table(5, 3000, KINDS, criterion, 3, 0.1)
-    shared, alone = (fit(table, criterion=criterion, threads=n, **options) for n in (3, 1))
+    with forced("sorted"):
+        shared, alone = (fit(table, criterion=criterion, threads=n, **options) for n in (3, 1))
     assert_frame_equal(shared, alone, check_exact=True)
