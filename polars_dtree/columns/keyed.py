@@ -38,8 +38,8 @@ class Keyed(NamedTuple):
 
 
 def _arrow(series: pl.Series) -> pa.ChunkedArray:
-    """Arrow's C interface cannot carry every name."""
-    return pa.chunked_array(series.alias(""))
+    """Arrow's C interface cannot carry a NUL in a name."""
+    return pa.chunked_array(series.alias("") if "\0" in series.name else series)
 
 
 def ordered_keys(series: pl.Series, rows: Rows | None = None) -> Keyed:

@@ -13,22 +13,25 @@ from polars_dtree.kernels.arrays import Ints, Records
 from polars_dtree.kernels.decimals import short_cuts
 from polars_dtree.kernels.keys import LAST_KEY, floats_of_keys, keys_of_floats
 from polars_dtree.kernels.nodes import CUT
-from polars_dtree.model.values import Value, is_single, is_text, step
+from polars_dtree.model.values import Value, is_text, step
 
 _SECOND = 10**9
 _ROUND_TIMES = (10**3, 10**6, _SECOND, 60 * _SECOND, 3600 * _SECOND, 86_400 * _SECOND)
 _FLOAT, _SINGLE, _WHOLE, _TIME, _CODED = range(5)
+_KINDS: dict[type, int] = {
+    pl.Float64: _FLOAT,
+    **dict.fromkeys((pl.Float32, pl.Float16), _SINGLE),
+    **dict.fromkeys((pl.Datetime, pl.Duration, pl.Time), _TIME),
+}
 
 
 def _kinds(columns: Sequence[TrainingColumn]) -> Ints:
-    def kind(column: TrainingColumn) -> int:
-        if column.keyed.values is not None:
-            return _CODED
-        if column.dtype.is_float():
-            return _SINGLE if is_single(column.dtype) else _FLOAT
-        return _TIME if isinstance(column.dtype, (pl.Datetime, pl.Duration, pl.Time)) else _WHOLE
-
-    return np.array([kind(column) for column in columns])
+    return np.array(
+        [
+            _KINDS.get(type(own.dtype), _WHOLE) if own.keyed.values is None else _CODED
+            for own in columns
+        ]
+    )
 
 
 def is_cut(tests: Records) -> np.ndarray:

@@ -36,6 +36,7 @@ _DAY = 86_400 * 10**9
 # Polars panics on printing a date much further than this from 1970.
 _CALENDAR_DAYS = 90_000_000
 _CLOCK = "%H:%M:%S%.f"
+_PARTS = 64
 _RESERVED = frozenset(("", "null", UNSEEN))
 _MARKS = re.compile(r'[,\[\]"\x00-\x1f\x7f-\x9f\u2028\u2029]')
 _UNPRINTABLE = re.compile(r"^$|[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -117,7 +118,7 @@ def at_places(series: pl.Series, places: np.ndarray) -> pl.Series:
 def show_values(values: Sequence[Value], dtype: pl.DataType) -> list[str]:
     """Each value as people write it. Different values never look alike."""
     if is_text(dtype):
-        return [_quoted(text) if _needs_quotes(text) else text for text in values]
+        return _show_texts(values)
     if is_single(dtype):
         return [_show_single(value) for value in values]
     if dtype.is_float():
@@ -151,9 +152,16 @@ def show_name(name: str) -> str:
     return _quoted(name) if _UNPRINTABLE.search(name) else name
 
 
-def _needs_quotes(text: str) -> bool:
-    is_unclear = text in _RESERVED or text != text.strip() or " and " in text or " or " in text
-    return is_unclear or _MARKS.search(text) is not None
+def _show_texts(texts: Sequence[str]) -> list[str]:
+    """Hardly any need quotes, and one look at them all is much quicker than a look at each."""
+    joined = "|".join(texts)
+    is_plain = _RESERVED.isdisjoint(texts) and "|".join(map(str.strip, texts)) == joined
+    if is_plain and " and " not in joined and " or " not in joined and not _MARKS.search(joined):
+        return list(texts)
+    if len(texts) == 1:
+        return [_quoted(texts[0])]
+    step = -(-len(texts) // _PARTS)
+    return [text for i in range(0, len(texts), step) for text in _show_texts(texts[i : i + step])]
 
 
 def _quoted(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 
@@ -22,13 +23,13 @@ class Wording:
 
     def __init__(self, features: tuple[Feature, ...], tests: Iterable[Split]) -> None:
         self._features = features
-        values: dict[int, dict[Value, None]] = {}
-        for test in tests:
-            own = values.setdefault(test.feature, {})
-            if test.levels is not None:
-                own.update(dict.fromkeys(chain.from_iterable(test.levels)))
-            elif test.cut is not None:
-                own[test.cut] = None
+        values: defaultdict[int, dict[Value, None]] = defaultdict(dict)
+        for feature, cut, levels, _, _ in tests:
+            own = values[feature]
+            if levels is not None:
+                own.update(dict.fromkeys(chain.from_iterable(levels)))
+            elif cut is not None:
+                own[cut] = None
         self._names = {index: show_name(features[index].name) for index in values}
         self._shown = {
             index: dict(zip(own, show_values(list(own), features[index].dtype), strict=True))
@@ -65,14 +66,17 @@ class Wording:
             return f"{name} is null" if missing else f"{name} in []"
         return f"{known} or null" if missing and self._features[feature].has_missing else known
 
-    def branches(self, split: Split, fallback: int | None) -> Sequence[str]:
-        """The condition of each branch."""
-        feature, cut = split.feature, split.cut
-        if cut is None or split.missing is not None or self._features[feature].has_missing:
-            return [self.condition(condition) for condition in branch_conditions(split, fallback)]
-        # Most splits are plain cuts, and making their conditions would outlast growing them.
+    def plain_branches(self, split: Split) -> tuple[str, str] | None:
+        """Most splits are plain cuts, and making their conditions would outlast growing them."""
+        feature, cut, _, missing, _ = split
+        if cut is None or missing is not None or self._features[feature].has_missing:
+            return None
         name, shown = self._names[feature], self._shown[feature][cut]
         return f"{name} <= {shown}", f"{name} > {shown}"
+
+    def branches(self, split: Split, fallback: int | None) -> list[str]:
+        """The condition of each branch."""
+        return list(map(self.condition, branch_conditions(split, fallback)))
 
     def in_rule(self, condition: Condition) -> str:
         """A condition, with what may join it by way of surrogates."""
@@ -104,11 +108,11 @@ class Wording:
 
 
 def condition_texts(tree: Tree) -> list[str | None]:
-    say = Wording.of(tree).branches
+    wording = Wording.of(tree)
     by_parent: list[str | None] = [None]
-    for split, fallback in zip(tree.splits, tree.fallbacks, strict=True):
-        if split is not None:
-            by_parent += say(split, fallback)
+    for node in np.flatnonzero(tree.branches).tolist():
+        split: Split = tree.splits[node]  # type: ignore[assignment]
+        by_parent += wording.plain_branches(split) or wording.branches(split, tree.fallbacks[node])
     texts = np.empty(len(tree), object)
     texts[tree.by_parent] = by_parent
     return texts.tolist()
