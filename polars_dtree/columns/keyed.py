@@ -27,6 +27,7 @@ _STORAGE = {
     pa.string_view().id: -1,  # Located only to be numbered.
 }
 _FIRST_ROOM = 2048  # For distinct strings.
+_READ_AS_FLOATS = {pl.Float64, pl.Float32}
 _WIDE_INTEGERS = (pl.Int128, pl.UInt128)
 
 
@@ -44,7 +45,7 @@ def _arrow(series: pl.Series) -> pa.ChunkedArray:
 
 def ordered_keys(series: pl.Series, rows: Rows | None = None) -> Keyed:
     """Keys that sort as the values do: the values themselves, uncopied, wherever they fit."""
-    if not isinstance(series.dtype, (pl.Float64, pl.Float32)):
+    if type(series.dtype) not in _READ_AS_FLOATS:
         series = physical(series)
         if isinstance(series.dtype, (pl.Float16, pl.Null)):
             series = series.cast(pl.Float32)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -23,13 +22,13 @@ class Wording:
 
     def __init__(self, features: tuple[Feature, ...], tests: Iterable[Split]) -> None:
         self._features = features
-        values: defaultdict[int, dict[Value, None]] = defaultdict(dict)
+        values: defaultdict[int, set[Value]] = defaultdict(set)
         for feature, cut, levels, _, _ in tests:
             own = values[feature]
             if levels is not None:
-                own.update(dict.fromkeys(chain.from_iterable(levels)))
+                own.update(*levels)
             elif cut is not None:
-                own[cut] = None
+                own.add(cut)
         self._names = {index: show_name(features[index].name) for index in values}
         self._shown = {
             index: dict(zip(own, show_values(list(own), features[index].dtype), strict=True))
