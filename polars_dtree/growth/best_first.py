@@ -33,16 +33,14 @@ class LeafBudget:
     def _slack(self) -> float:
         return 1e-9 * self._growth.tree.nodes[0]["loss"]
 
-    def note_splits(self, indices: Ints) -> None:
-        """Take note of new splits, whose children are the tree's newest nodes, in order."""
+    def note_splits(self, indices: Ints, children: Ints) -> None:
+        """Take note of new splits, and of the children of each in turn."""
         if self._max_leaves is None:
             return
         tree, rules, splits = self._growth.tree, self._growth.rules, self._max_leaves - 1
         priorities = np.minimum(tree.tests["gain"][indices], self._ceilings[indices])
-        inherited = np.repeat(priorities, tree.nodes["branches"][indices])
-        self._ceilings = np.append(
-            np.resize(self._ceilings, tree.used[0] - len(inherited)), inherited
-        )
+        self._ceilings = np.resize(self._ceilings, tree.used[0])
+        self._ceilings[children] = np.repeat(priorities, tree.nodes["branches"][indices])
         self._priorities = np.sort(np.concatenate([self._priorities, priorities]))[-splits:]
         if len(self._priorities) == splits:
             rules["min_total_gain"] = max(

@@ -5,14 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from polars_dtree.growth.best_first import LeafBudget
-from polars_dtree.growth.mimicking import find_surrogates
-from polars_dtree.growth.search import Request, histogram_length, record, search
-from polars_dtree.kernels.arrays import Floats, Ints
+from polars_dtree.kernels.arrays import Floats, Ints, ranges
+from polars_dtree.kernels.batches import DERIVATION, Request, count_bins, direct_request, new_batch
 from polars_dtree.kernels.choice import may_split
 from polars_dtree.kernels.criteria import is_numeric
-from polars_dtree.kernels.edges import DERIVATION
 from polars_dtree.kernels.jit import uncompiled
-from polars_dtree.kernels.rules import BY_SURROGATE
 from polars_dtree.sources.source import Growth, Source, sizes_of
 from polars_dtree.workers import Workers
 
@@ -40,7 +37,7 @@ class _Engine:
         progress, searched = self.workers.progress, roots[self._sort_out(roots)]
         for part in self._parts(searched) if len(searched) else ():
             errors = self.growth.tree.nodes["error"][searched[part]]
-            self._pending.append((Request.direct(searched[part]), errors))
+            self._pending.append((direct_request(searched[part]), errors))
         total = self._work_left() if progress.is_wanted else 0
         while self._pending:
             if total:
@@ -70,19 +67,19 @@ class _Engine:
         return is_open & ~is_small
 
     def _split(self, request: Request, inherited: Floats) -> None:
-        growth, indices = self.growth, request.indices[: request.searched]
-        batch = search(self.source, growth, request, self.workers)
-        first_child = int(growth.tree.used[0])
-        beside = record(growth, batch, indices)
-        slots = np.flatnonzero(growth.tree.nodes["branches"][indices])
-        if not len(slots):
+        growth, (features, edges, *_) = self.growth, self.source.bins
+        levels = int(features["levels"].max())
+        most_branches = max(3, levels + 1) if growth.rules["multiway"] else 3
+        growth.make_room(most_branches * request.searched, levels * request.searched)
+        batch = new_batch(request, growth.tree.nodes, features, edges, growth.rules["lanes"])
+        self.source.split(growth, request, batch)
+        if not len(slots := growth.split_among(request)):
             return
-        if growth.rules["missing"] == BY_SURROGATE:
-            find_surrogates(self.source, growth, indices[slots], beside[slots], self.workers)
-        self.source.apply_splits(growth, indices[slots], beside[slots])
-        self.budget.note_splits(indices[slots])
-        children = np.arange(first_child, growth.tree.used[0])
-        parent_slots = np.repeat(slots, growth.tree.nodes["branches"][indices[slots]])
+        indices = request.indices
+        parents = growth.tree.nodes.take(indices[slots])
+        children = ranges(parents["first_child"], parents["branches"])
+        parent_slots = np.repeat(slots, parents["branches"])
+        self.budget.note_splits(indices[slots], children)
         is_searched = self._sort_out(children)
         searched, parent_slots = children[is_searched], parent_slots[is_searched]
         for part in self._parts(parent_slots):
@@ -91,7 +88,7 @@ class _Engine:
 
     def _parts(self, parent_slots: Ints) -> list[slice]:
         """Batches of the nodes with these parents, keeping pairs of siblings together."""
-        length = histogram_length(self.source, self.growth)
+        length = count_bins(self.source.bins.features) * self.growth.rules["lanes"]
         size = max(2 * self.workers.threads, self.source.batch_floats // length)
         parts, start = [], 0
         while start < len(parent_slots):
@@ -120,8 +117,8 @@ class _Engine:
         if uncompiled(is_numeric)(self.growth.rules["criterion"]):
             is_derived &= own["error"] >= _LEAST_SHARE_OF_ERROR * inherited
         derived, siblings = np.flatnonzero(is_derived), siblings[is_derived]
-        slots = np.searchsorted(indices, siblings)
-        is_extra = indices[np.minimum(slots, len(indices) - 1)] != siblings
+        slots = derived + siblings - indices[derived]  # Siblings are neighbours in a batch too.
+        is_extra = indices.take(slots, mode="clip") != siblings
         slots[is_extra] = len(indices) + np.arange(is_extra.sum())
         derivations = np.zeros(len(indices) + is_extra.sum(), DERIVATION)
         derivations["parent"] = -1

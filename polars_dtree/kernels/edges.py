@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-import numpy as np
-
-from polars_dtree.kernels.arrays import Bytes, Floats, Ints, Record, Records, at, copy, record_type
+from polars_dtree.kernels.arrays import Floats, Ints, Record, at, copy
+from polars_dtree.kernels.batches import Batch, Request
 from polars_dtree.kernels.bins import holds_one_value
 from polars_dtree.kernels.bounds import bound_buckets
 from polars_dtree.kernels.choice import (
     add_two_or_three,
     choose_feature,
+    least_gain,
     record_level_split,
     set_cut,
+    top_gain,
 )
 from polars_dtree.kernels.histograms import histogram_of
 from polars_dtree.kernels.jit import helper, inline, kernel
@@ -38,31 +37,6 @@ from polars_dtree.kernels.scan import (
     try_missing_apart,
 )
 from polars_dtree.kernels.tasks import Tasks, next_task, node_and_features
-
-# How a histogram is had by subtraction: rows of two arrays of histograms, and their means.
-DERIVATION = record_type(
-    parent=np.int64,  # -1 where it was built from the rows.
-    sibling=np.int64,
-    parent_mean=np.float64,
-    sibling_mean=np.float64,
-)
-
-
-class Batch(NamedTuple):
-    """Nodes that are searched together."""
-
-    nodes: Records
-    histograms: Floats  # [node, bin and lane]
-    candidates: Records  # [node, feature]
-    sides: Bytes  # [node, bin]: the branch of each level, where a candidate has two sets of them.
-    features: Records
-    edges: Ints
-
-
-def in_doubt(batch: Batch, floors: Floats) -> Ints:
-    """The candidates, counted row by row, whose unseen cuts could reach their node's floor."""
-    gains, bounds = batch.candidates["gain"], batch.candidates["bound"]
-    return np.flatnonzero((bounds >= np.maximum(gains, floors[:, None])) & (bounds > NO_GAIN))
 
 
 @helper
@@ -123,37 +97,56 @@ def _subtract(parent: Floats, sibling: Floats, shifts: tuple[float, float], out:
         out[place + SQUARES], out[place + ROWS] = squares, rows
 
 
+@inline
+def search_features(
+    batch: Batch, request: Request, rules: Record, i: int, first: int, stop: int,
+    scanner: Scanner, space: LevelSpace,
+) -> None:  # fmt: skip
+    """Fill in some of a node's candidates, and first derive its histogram if that was not built."""
+    node, derivation = batch.nodes[i], request.derivations[i]
+    focus_on_node(scanner, rules, node, rules.lanes)
+    shifts = (0.0, 0.0)
+    if rules.criterion == SQUARED_ERROR:
+        shifts = (derivation.parent_mean - node.mean, derivation.sibling_mean - node.mean)
+    for index in range(first, stop):
+        feature, best = batch.features[index], batch.candidates[i, index]
+        buckets = histogram_of(batch.histograms[i], feature, rules.lanes)
+        if derivation.parent >= 0:
+            parent = histogram_of(request.parents[derivation.parent], feature, rules.lanes)
+            sibling = histogram_of(batch.histograms[derivation.sibling], feature, rules.lanes)
+            _subtract(parent, sibling, shifts, buckets)
+        reset(best, NO_GAIN)
+        if feature.levels:
+            for level in search_levels(scanner, rules, buckets, space, best):
+                batch.sides[i, feature.first_bin + level] = space.table[BRANCH, level]
+        else:
+            _search_bins(scanner, buckets, batch.edges[index], space.table[PRESENT], best)
+        if scanner.focus.absent_weight > 0:
+            feature.has_missing = True
+
+
 @kernel
 def search_edges(
-    batch: Batch, rules: Record, parents: Floats, derivations: Records, blocks: int,
-    scanner: Scanner, space: LevelSpace, tasks: Tasks,
+    batch: Batch, request: Request, rules: Record, blocks: int, scanner: Scanner,
+    space: LevelSpace, tasks: Tasks,
 ) -> None:  # fmt: skip
-    """Derive the histograms that were not built, and fill in the batch's candidates."""
     while True:
         task = next_task(tasks)
         if task < 0:
             return
         i, first, stop = node_and_features(task, len(batch.features), blocks)
-        node, derivation = batch.nodes[i], derivations[i]
-        focus_on_node(scanner, rules, node, rules.lanes)
-        shifts = (0.0, 0.0)
-        if rules.criterion == SQUARED_ERROR:
-            shifts = (derivation.parent_mean - node.mean, derivation.sibling_mean - node.mean)
-        for index in range(first, stop):
-            feature, best = batch.features[index], batch.candidates[i, index]
-            buckets = histogram_of(batch.histograms[i], feature, rules.lanes)
-            if derivation.parent >= 0:
-                parent = histogram_of(parents[derivation.parent], feature, rules.lanes)
-                sibling = histogram_of(batch.histograms[derivation.sibling], feature, rules.lanes)
-                _subtract(parent, sibling, shifts, buckets)
-            reset(best, NO_GAIN)
-            if feature.levels:
-                for level in search_levels(scanner, rules, buckets, space, best):
-                    batch.sides[i, feature.first_bin + level] = space.table[BRANCH, level]
-            else:
-                _search_bins(scanner, buckets, batch.edges[index], space.table[PRESENT], best)
-            if scanner.focus.absent_weight > 0:
-                feature.has_missing = True
+        search_features(batch, request, rules, i, first, stop, scanner, space)
+
+
+@inline
+def set_floor(batch: Batch, rules: Record, i: int) -> None:
+    batch.floors[i] = max(top_gain(batch.candidates[i]), least_gain(rules, batch.nodes[i]))
+
+
+@kernel
+def set_floors(batch: Batch, rules: Record) -> None:
+    for i in range(len(batch.floors)):
+        set_floor(batch, rules, i)
 
 
 @inline
@@ -177,20 +170,26 @@ def load_sides(batch: Batch, rules: Record, i: int, index: int, space: LevelSpac
     return present
 
 
+@inline
+def record_split(
+    batch: Batch, rules: Record, i: int, tree: Nodes, index: int, space: LevelSpace
+) -> bool:
+    """Give a node its best split. False if it has none. The tree has room."""
+    feature = choose_feature(rules, batch.nodes[i], batch.features, batch.candidates[i])
+    if feature < 0:
+        return False
+    levels, best = batch.features[feature].levels, batch.candidates[i, feature]
+    set_cut(tree.tests[index], feature, best.cut, best.missing, best.gain)
+    present = load_sides(batch, rules, i, feature, space)
+    if levels:
+        return record_level_split(tree, index, levels, rules, space, present)
+    batch.beside[i, 0], batch.beside[i, 1] = bins_beside(best.cut, batch.edges[feature], present)
+    return add_two_or_three(tree, index)
+
+
 @kernel
 def record_splits(
-    batch: Batch, rules: Record, tree: Nodes, indices: Ints, beside: Ints, space: LevelSpace
+    batch: Batch, rules: Record, tree: Nodes, indices: Ints, space: LevelSpace
 ) -> None:
-    """Give each of the batch's nodes its best split, if any. The tree has room for them all."""
-    for i in range(len(indices)):
-        index = choose_feature(rules, batch.nodes[i], batch.features, batch.candidates[i])
-        if index < 0:
-            continue
-        levels, best = batch.features[index].levels, batch.candidates[i, index]
-        set_cut(tree.tests[indices[i]], index, best.cut, best.missing, best.gain)
-        present = load_sides(batch, rules, i, index, space)
-        if levels:
-            record_level_split(tree, indices[i], levels, rules, space, present)
-        else:
-            beside[i, 0], beside[i, 1] = bins_beside(best.cut, batch.edges[index], present)
-            add_two_or_three(tree, indices[i])
+    for i in range(len(batch.candidates)):
+        record_split(batch, rules, i, tree, indices[i], space)

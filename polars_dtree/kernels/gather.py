@@ -20,12 +20,12 @@ from polars_dtree.kernels.arrays import (
     whole,
 )
 from polars_dtree.kernels.bins import MAX_BINS, lowest_key
-from polars_dtree.kernels.edges import Batch, bound_bins, load_bins
+from polars_dtree.kernels.edges import bound_bins, load_bins
 from polars_dtree.kernels.histograms import TILE, Binned, histogram_of
 from polars_dtree.kernels.intrinsics import bit_length
-from polars_dtree.kernels.jit import helper, inline, kernel
+from polars_dtree.kernels.jit import helper, inline
 from polars_dtree.kernels.keys import read_keys
-from polars_dtree.kernels.members import Members, add_rows, members_between, weight_at
+from polars_dtree.kernels.members import Members, add_rows, weight_at
 from polars_dtree.kernels.orders import rank_of, row_of
 from polars_dtree.kernels.refine import (
     CLOSED,
@@ -48,7 +48,6 @@ from polars_dtree.kernels.scan import (
     note_split_info,
 )
 from polars_dtree.kernels.sorting import shift_for, slot_of
-from polars_dtree.kernels.tasks import Tasks, next_task
 
 _SLICED_BIN = record_type(low=np.int64, shift=np.int64, slices=np.int64)
 
@@ -63,8 +62,8 @@ class Picks(NamedTuple):
     weights: Floats
 
 
-def new_picks(size: int = TILE) -> Picks:
-    return Picks._make(np.empty(size, own) for own in (np.int64, np.uint32, np.int64, float, float))
+def new_picks() -> Picks:
+    return Picks._make(np.empty(TILE, own) for own in (np.int64, np.uint32, np.int64, float, float))
 
 
 class Slicer(NamedTuple):
@@ -201,30 +200,24 @@ def _make_items(
             places[slot] += 1
 
 
-@kernel
-def refine_in_memory(
-    table: Binned, members: Members, batch: Batch, rules: Record, floors: Floats, wanted: Ints,
-    scanner: Scanner, slicer: Slicer, refiner: Refiner, listed: Ints, tasks: Tasks,
+@helper
+def refine_feature(
+    table: Binned, own: Members, node: Record, feature: int, histogram: Floats, rules: Record,
+    floor: float, scanner: Scanner, slicer: Slicer, refiner: Refiner, listed: Ints, best: Record,
 ) -> None:  # fmt: skip
-    """Make exact each `wanted` candidate, as far as it could reach its node's floor."""
-    while True:
-        task = next_task(tasks)
-        if task < 0:
-            return
-        i, feature = divmod(wanted[task], len(batch.features))
-        node, best, edges = batch.nodes[i], batch.candidates[i, feature], batch.edges[feature]
-        own, floor = members_between(members, node.start, node.end), max(floors[i], best.gain)
-        focus_on_node(scanner, rules, node, rules.lanes)
-        buckets = histogram_of(batch.histograms[i], batch.features[feature], rules.lanes)
-        present = load_bins(scanner, buckets, edges, refiner.slices[ORDER])
-        slices = _open_bins(scanner, node, edges, present, floor, slicer)
-        fill(refiner.buckets[: slices * rules.lanes], 0.0)
-        fill(refiner.slices[SIZES][:slices], 0)
-        centre = centre_of(rules.criterion, node)
-        fill(refiner.slices[PLACES][:slices], CLOSED)
-        entries = _sum_slices(table, own, feature, rules, centre, slicer, refiner, listed)
-        top = _search_slices(scanner, slicer, refiner, len(own.weights) > 0, floor, best)
-        if top:
-            _make_items(table, own, feature, centre, entries, slicer.picks, refiner)
-        search_segments(scanner, refiner, top, floor, best)
-        note_split_info(scanner, best)
+    """Make a candidate exact, as far as it could reach `floor`. `listed` is scratch space."""
+    edges, floor = table.edges[feature], max(floor, best.gain)
+    focus_on_node(scanner, rules, node, rules.lanes)
+    buckets = histogram_of(histogram, table.features[feature], rules.lanes)
+    present = load_bins(scanner, buckets, edges, refiner.slices[ORDER])
+    slices = _open_bins(scanner, node, edges, present, floor, slicer)
+    fill(refiner.buckets[: slices * rules.lanes], 0.0)
+    fill(refiner.slices[SIZES][:slices], 0)
+    fill(refiner.slices[PLACES][:slices], CLOSED)
+    centre = centre_of(rules.criterion, node)
+    entries = _sum_slices(table, own, feature, rules, centre, slicer, refiner, listed)
+    top = _search_slices(scanner, slicer, refiner, len(own.weights) > 0, floor, best)
+    if top:
+        _make_items(table, own, feature, centre, entries, slicer.picks, refiner)
+    search_segments(scanner, refiner, top, floor, best)
+    note_split_info(scanner, best)

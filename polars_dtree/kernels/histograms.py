@@ -162,6 +162,21 @@ def _sum_wide(
         add_rows(rules, tile.targets, tile.weights, centre, keys[: len(tile.rows)], buckets)
 
 
+@helper
+def sum_features(
+    table: Binned, members: Members, node: Record, first: int, stop: int, rules: Record,
+    histogram: Floats, summer: Summer, tasks: Tasks,
+) -> None:  # fmt: skip
+    """Fill in a range of features of a node's histogram."""
+    own, centre = members_between(members, node.start, node.end), centre_of(rules.criterion, node)
+    while first < stop and not is_cancelled(tasks):
+        if is_wide(table.features[first]):
+            _sum_wide(table, own, first, rules, centre, histogram, summer.keys)
+            first += 1
+        else:
+            first += _sum_group(table, own, first, stop, rules, centre, histogram, summer)
+
+
 @kernel
 def build_histograms(
     table: Binned, members: Members, nodes: Records, rules: Record, histograms: Floats,
@@ -173,11 +188,5 @@ def build_histograms(
         if task < 0:
             return
         i, first, stop = node_and_features(task, len(table.features), blocks)
-        own = members_between(members, nodes[i].start, nodes[i].end)
-        centre, histogram = centre_of(rules.criterion, nodes[i]), histograms[slots[i]]
-        while first < stop and not is_cancelled(tasks):
-            if is_wide(table.features[first]):
-                _sum_wide(table, own, first, rules, centre, histogram, summer.keys)
-                first += 1
-            else:
-                first += _sum_group(table, own, first, stop, rules, centre, histogram, summer)
+        histogram = histograms[slots[i]]
+        sum_features(table, members, nodes[i], first, stop, rules, histogram, summer, tasks)

@@ -20,10 +20,11 @@ from polars_dtree.kernels.arrays import (
     record_type,
     whole,
 )
+from polars_dtree.kernels.batches import Batch
 from polars_dtree.kernels.bins import MAX_BINS, lowest_key
 from polars_dtree.kernels.bounds import bound_buckets
 from polars_dtree.kernels.criteria import is_numeric
-from polars_dtree.kernels.edges import Batch, bound_bins, load_bins
+from polars_dtree.kernels.edges import bound_bins, load_bins
 from polars_dtree.kernels.gather import Picks, pick_open, picked_code
 from polars_dtree.kernels.histograms import TILE, Binned, histogram_of
 from polars_dtree.kernels.jit import helper, inline, kernel
@@ -105,7 +106,7 @@ def _add_segment(found: Segments, place: int, scanner: Scanner, cut: int, bound:
 
 @kernel
 def list_segments(
-    batch: Batch, rules: Record, floors: Floats, wanted: Ints, scanner: Scanner, order: Ints,
+    batch: Batch, rules: Record, wanted: Ints, scanner: Scanner, order: Ints,
     found: Segments,
 ) -> int:  # fmt: skip
     """List the bins of the `wanted` candidates that survive, and return their number."""
@@ -113,7 +114,7 @@ def list_segments(
     for candidate in wanted:
         i, feature = divmod(candidate, len(batch.features))
         node, edges = batch.nodes[i], batch.edges[feature]
-        floor = max(floors[i], batch.candidates[i, feature].gain)
+        floor = max(batch.floors[i], batch.candidates[i, feature].gain)
         present = _focus(scanner, batch, rules, i, feature, order)
         bounds = bound_bins(scanner, edges, present)
         for j, code in enumerate(present):
@@ -176,7 +177,7 @@ def visit_segments(
 
 @kernel
 def search_slices(
-    batch: Batch, rules: Record, floors: Floats, sliced: Segments, slices: Slices,
+    batch: Batch, rules: Record, sliced: Segments, slices: Slices,
     scanner: Scanner, order: Ints, found: Segments,
 ) -> int:  # fmt: skip
     """Try the cuts between slices. List the slices that survive, and return their number."""
@@ -197,7 +198,7 @@ def search_slices(
             bounds = bound_buckets(scanner, len(present))
             for j, slot in enumerate(present):
                 low, high = slices.lows[index, slot], slices.highs[index, slot]
-                if low < high and survives(scanner, bounds[j], max(floors[i], best.gain)):
+                if low < high and survives(scanner, bounds[j], max(batch.floors[i], best.gain)):
                     segment, count = _add_segment(found, count, scanner, j, bounds[j]), count + 1
                     segment.node, segment.feature, segment.code = i, feature, parent.code
                     segment.low, segment.high, segment.rows = low, high, slices.rows[index, slot]
@@ -207,7 +208,7 @@ def search_slices(
 
 @kernel
 def search_items(
-    batch: Batch, rules: Record, floors: Floats, gathered: Segments, scanner: Scanner,
+    batch: Batch, rules: Record, gathered: Segments, scanner: Scanner,
     refiner: Refiner, tasks: Tasks,
 ) -> None:  # fmt: skip
     """Try every cut that matters inside segments whose rows are the refiner's items."""
@@ -223,6 +224,10 @@ def search_items(
             stacked.start, stacked.end, stacked.bound = segment.start, segment.end, segment.bound
             copy(gathered.before[index], refiner.before[0])
             search_segments(
-                scanner, refiner, whole(segment.end - segment.start > 1), floors[first.node], best
+                scanner,
+                refiner,
+                whole(segment.end - segment.start > 1),
+                batch.floors[first.node],
+                best,
             )
         note_split_info(scanner, best)

@@ -13,9 +13,10 @@ from polars_dtree.kernels.arrays import (
     fill,
     whole,
 )
+from polars_dtree.kernels.batches import Batch
 from polars_dtree.kernels.bins import holds_one_value
 from polars_dtree.kernels.choice import set_level_sets
-from polars_dtree.kernels.edges import Batch, bins_beside, load_sides
+from polars_dtree.kernels.edges import bins_beside, load_sides
 from polars_dtree.kernels.gather import Picks, pick_open, read_picked_keys
 from polars_dtree.kernels.histograms import TILE, Binned
 from polars_dtree.kernels.jit import helper, inline, kernel

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Flags, Floats, ranges
+from polars_dtree.kernels.arrays import Flags, ranges
+from polars_dtree.kernels.batches import Batch, is_in_doubt
 from polars_dtree.kernels.bins import MAX_BINS
-from polars_dtree.kernels.edges import Batch, in_doubt
+from polars_dtree.kernels.jit import uncompiled
 from polars_dtree.kernels.refine import ITEM_WEIGHT, new_refiner
 from polars_dtree.kernels.segments import (
     SEGMENT,
@@ -32,7 +33,6 @@ class Refining(NamedTuple):
     asked: shard.Asked
     growth: Growth
     batch: Batch
-    floors: Floats
     is_weighted: bool
     most_rows: int
     workers: Workers
@@ -40,9 +40,11 @@ class Refining(NamedTuple):
     def run(self) -> None:
         """Usually one round, as few rows survive. Noise takes a round of slices first."""
         rules, scanner = self.growth.rules, self.growth.new_scanner()
-        wanted = in_doubt(self.batch, self.floors)
+        wanted = np.flatnonzero(
+            uncompiled(is_in_doubt)(self.batch.candidates, self.batch.floors[:, None])
+        )
         found = self._room_for(len(wanted) * MAX_BINS)
-        count = list_segments(self.batch, rules, self.floors, wanted, scanner, _new_order(), found)
+        count = list_segments(self.batch, rules, wanted, scanner, _new_order(), found)
         pending = [_chosen(found, slice(count))]
         slice_rows = SLICES * (rules["lanes"] + 3) // ITEM_WEIGHT  # As large as a segment's sums.
         while pending:
@@ -77,9 +79,7 @@ class Refining(NamedTuple):
             ):
                 join(own, other, out=own)
         found, scanner = self._room_for(count * SLICES), self.growth.new_scanner()
-        count = search_slices(
-            self.batch, rules, self.floors, segments, total, scanner, _new_order(), found
-        )
+        count = search_slices(self.batch, rules, segments, total, scanner, _new_order(), found)
         return _chosen(found, slice(count))
 
     def _gather(self, gathered: Segments) -> None:
@@ -99,7 +99,7 @@ class Refining(NamedTuple):
         def work(tasks: Tasks) -> None:
             refiner = new_refiner(sizes_of(segments).max(), rules["lanes"], self.is_weighted)
             scanner, refiner = self.growth.new_scanner(), refiner._replace(items=items)
-            search_items(self.batch, rules, self.floors, gathered, scanner, refiner, tasks)
+            search_items(self.batch, rules, gathered, scanner, refiner, tasks)
 
         self.workers.run(work, len(gathered.groups) - 1, 4 * len(items))
 

@@ -12,16 +12,17 @@ import numpy as np
 
 from polars_dtree.columns.training import TrainingTable
 from polars_dtree.growth.cuts import is_cut
-from polars_dtree.growth.search import Request, search_bins
-from polars_dtree.kernels.arrays import Flags, Floats, Ints, Records, ranges
+from polars_dtree.kernels.arrays import Flags, Ints, Records, ranges
+from polars_dtree.kernels.batches import Batch, Request, direct_request, new_batch
 from polars_dtree.kernels.bins import Bins
-from polars_dtree.kernels.edges import Batch
+from polars_dtree.kernels.edges import set_floors
 from polars_dtree.kernels.members import join_summaries, note_heaviest
 from polars_dtree.kernels.nodes import LEVELS_USED, NODE, Nodes
 from polars_dtree.kernels.survey import Survey
 from polars_dtree.sharded import shard
 from polars_dtree.sharded.budget import Budget
 from polars_dtree.sharded.refining import Refining
+from polars_dtree.sharded.searching import record, search_histograms
 from polars_dtree.sharded.shards import Shards, ask
 from polars_dtree.sources import binning
 from polars_dtree.sources.memory import MemorySource
@@ -84,19 +85,28 @@ class ShardedSource:
         searches = 2.0 ** np.minimum(growth.rules["max_depth"] - nodes["depth"] - 1, 40)
         return (rows <= self.budget.node_rows(width)) & (rows * width <= floats * searches)
 
-    def build_histograms(self, growth: Growth, batch: Batch, indices: Ints, slots: Ints) -> None:
-        asked, length = self._asked(growth, indices[slots]), batch.histograms.shape[1]
-        total = np.zeros((len(slots), length))
+    def split(self, growth: Growth, request: Request, batch: Batch) -> None:
+        self._search_bins(growth, request, batch)
+        set_floors(batch, growth.rules)
+        self._refine(growth, request, batch)
+        record(growth, request, batch)
+        if len(slots := growth.split_among(request)):
+            self._apply_splits(growth, request.indices[slots], batch.beside[slots])
+
+    def _search_bins(self, growth: Growth, request: Request, batch: Batch) -> None:
+        built, length = np.flatnonzero(request.derivations["parent"] < 0), batch.histograms.shape[1]
+        asked, total = self._asked(growth, request.indices[built]), np.zeros((len(built), length))
         for own in ask(self.shards, partial(shard.histograms, asked=asked, length=length)):
             total += own
-        batch.histograms[slots] = total
+        batch.histograms[built] = total
+        search_histograms(growth, request, batch, self.workers)
 
-    def refine(self, growth: Growth, batch: Batch, indices: Ints, floors: Floats) -> None:
-        asked, is_weighted = self._asked(growth, indices), self.facts.is_weighted
-        most_rows, workers = self.budget.gathered_rows, self.workers
-        Refining(self.shards, asked, growth, batch, floors, is_weighted, most_rows, workers).run()
+    def _refine(self, growth: Growth, request: Request, batch: Batch) -> None:
+        asked = self._asked(growth, request.indices[: request.searched])
+        is_weighted, most_rows = self.facts.is_weighted, self.budget.gathered_rows
+        Refining(self.shards, asked, growth, batch, is_weighted, most_rows, self.workers).run()
 
-    def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
+    def _apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
         tree, branches = growth.tree, growth.tree.nodes["branches"][indices]
         family = np.concatenate([indices, ranges(tree.nodes["first_child"][indices], branches)])
         nodes = np.zeros(len(family), NODE)
@@ -119,13 +129,15 @@ class ShardedSource:
         note_heaviest(tree, indices)
 
     def survey(self, growths: Sequence[Growth]) -> Survey:
-        found, root = [], Request.direct(np.zeros(1, np.int64))
+        found, root = [], direct_request(np.zeros(1, np.int64))
         for growth in growths:
             self.start(growth)
+            features, edges, *_ = self.bins
+            batch = new_batch(root, growth.tree.nodes, features, edges, growth.rules["lanes"])
+            self._search_bins(growth, root, batch)
             # In a pure node every cut ties, and none is worth finding.
-            floor = -np.inf if growth.tree.nodes[0]["error"] > 0 else np.inf
-            batch = search_bins(self, growth, root, self.workers)
-            self.refine(growth, batch, root.indices, np.array([floor]))
+            batch.floors[:] = -np.inf if batch.nodes[0]["error"] > 0 else np.inf
+            self._refine(growth, root, batch)
             found.append(batch.candidates[0])
         survey = new_survey(growths, len(self.table.columns))
         tests, candidates = survey.tests, survey.candidates

@@ -36,16 +36,17 @@ class BinnedRows(NamedTuple):
     members: Members
     workers: Workers
 
+    def count_parts(self, rows: Ints, length: int) -> Ints:
+        """Parts never depend on the threads, so neither does the order of any sum."""
+        least = max(_PART_ROWS, _CELLS_FOR_A_SUM * length // len(self.table.features))
+        return np.minimum(rows // least, _MAX_PARTS)
+
     def build_histograms(
         self, rules: Record, nodes: Records, histograms: Floats, slots: Ints
     ) -> None:
         """Fill `histograms[slots[i]]` from the members of `nodes[i]`."""
-        width, length = len(self.table.features), histograms.shape[1]
-        sizes = sizes_of(nodes)
-        # Parts never depend on the threads, so neither does the order of any sum.
-        counts = np.minimum(
-            sizes // max(_PART_ROWS, _CELLS_FOR_A_SUM * length // width), _MAX_PARTS
-        )
+        sizes, length = sizes_of(nodes), histograms.shape[1]
+        counts = self.count_parts(sizes, length)
         if counts.max(initial=0) < 2:
             self._sum_nodes(rules, nodes, histograms, slots)
             return

@@ -10,19 +10,20 @@ import numpy as np
 
 from polars_dtree.columns.training import TrainingTable
 from polars_dtree.kernels.arrays import Flags, Floats, Ints, Records, Rows
+from polars_dtree.kernels.batches import Batch, Request
 from polars_dtree.kernels.bins import Bins
-from polars_dtree.kernels.edges import Batch, in_doubt
-from polars_dtree.kernels.gather import new_slicer, refine_in_memory
 from polars_dtree.kernels.histograms import Binned
 from polars_dtree.kernels.members import members_of, summarise_root
-from polars_dtree.kernels.refine import new_refiner
+from polars_dtree.kernels.rules import BY_SURROGATE
 from polars_dtree.kernels.sorted_nodes import Table
+from polars_dtree.kernels.splitting import DIVIDE
 from polars_dtree.kernels.surrogates import voting_rules
 from polars_dtree.kernels.survey import Survey
-from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.sources import binning, subtrees
 from polars_dtree.sources.binned_rows import BinnedRows
-from polars_dtree.sources.source import GrowFrom, Growth, line_up, new_survey, sizes_of
+from polars_dtree.sources.mimicking import split_with_surrogates
+from polars_dtree.sources.source import GrowFrom, Growth, line_up, new_survey
+from polars_dtree.sources.splitting import UP_TO_RECORD, Splitter
 from polars_dtree.sources.surveying import fill_survey
 from polars_dtree.workers import Workers
 
@@ -81,12 +82,8 @@ class MemorySource:
     def has_whole_weights(self) -> bool:
         return self.table.has_whole_weights
 
-    @property
-    def binned_rows(self) -> BinnedRows:
-        return BinnedRows(self.binned, self._members, self.workers)
-
     def start(self, growth: Growth) -> None:
-        self._members = members_of(self.table.target.values, self.weights, self.rows)
+        self._take_members(self.rows)
         self._summarise_root(growth)
 
     def _summarise_root(self, growth: Growth) -> None:
@@ -95,37 +92,26 @@ class MemorySource:
 
     def resume(self, growth: Growth, indices: Ints, rows: Rows) -> None:
         """Take over some open nodes. `rows` has the members of each in turn."""
-        self._members = members_of(self.table.target.values, self.weights, rows)
+        self._take_members(rows)
         line_up(growth.tree.nodes, indices)
+
+    def _take_members(self, rows: Rows | None) -> None:
+        self._members = members_of(self.table.target.values, self.weights, rows)
+        self._splitter: Splitter | None = None
 
     def is_small(self, growth: Growth, nodes: Records) -> Flags:
         return subtrees.is_quicker_sorted(growth.rules, nodes, self.table.features, self.table.size)
 
-    def build_histograms(self, growth: Growth, batch: Batch, indices: Ints, slots: Ints) -> None:
-        self.binned_rows.build_histograms(
-            growth.rules, batch.nodes.take(slots), batch.histograms, slots
-        )
-
-    def refine(self, growth: Growth, batch: Batch, indices: Ints, floors: Floats) -> None:
-        rules, members, wanted = growth.rules, self._members, in_doubt(batch, floors)
-        if not len(wanted):
-            return
-        sizes = sizes_of(batch.nodes)[wanted // len(batch.features)]
-
-        def work(tasks: Tasks) -> None:
-            refiner = new_refiner(sizes.max(), rules["lanes"], len(members.weights) > 0)
-            scanner, slicer = growth.new_scanner(), new_slicer(rules["lanes"])
-            refine_in_memory(
-                self.binned, members, batch, rules, floors, wanted, scanner, slicer, refiner,
-                refiner.spare.ravel(), tasks,  # The spare items are not needed until later.
-            )  # fmt: skip
-
-        self.workers.run(work, len(wanted), 3 * sizes.sum())
-
-    def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
-        self.binned_rows.apply_splits(growth, indices, beside)
+    def split(self, growth: Growth, request: Request, batch: Batch) -> None:
+        if self._splitter is None:
+            self._splitter = Splitter(BinnedRows(self.binned, self._members, self.workers))
+        if growth.rules["missing"] == BY_SURROGATE:
+            split_with_surrogates(self._splitter, growth, request, batch)
+        else:
+            self._splitter.take_steps(UP_TO_RECORD | DIVIDE, growth, request, batch)
 
     def grow_whole(self, growth: Growth, indices: Ints, grow_from: GrowFrom) -> None:
+        self._splitter = None  # Frees its scratch space.
         subtrees.grow_sorted(self._unbinned(growth), growth, indices, self.workers)
 
     def survey(self, growths: Sequence[Growth]) -> Survey:

@@ -11,8 +11,8 @@ import numpy as np
 from polars_dtree.columns.training import TrainingTable
 from polars_dtree.errors import DataError
 from polars_dtree.kernels.arrays import Flags, Floats, Ints, Record, Records
+from polars_dtree.kernels.batches import Batch, Request
 from polars_dtree.kernels.bins import Bins
-from polars_dtree.kernels.edges import Batch
 from polars_dtree.kernels.nodes import NODE, TEST, Nodes
 from polars_dtree.kernels.scan import CANDIDATE, STEER, Scanner, new_scanner
 from polars_dtree.kernels.survey import Survey
@@ -57,6 +57,10 @@ class Growth:
             _with_room(tree.surrogates, used[2], surrogates),
             used,
         )
+
+    def split_among(self, request: Request) -> Ints:
+        """The places, among a request's searched nodes, of those that have been split."""
+        return np.flatnonzero(self.tree.nodes["branches"][request.indices[: request.searched]])
 
     def new_scanner(self) -> Scanner:
         scanner = new_scanner(len(self.steer))
@@ -123,14 +127,10 @@ class Source(Protocol):
     def is_small(self, growth: Growth, nodes: Records) -> Flags:
         """Which of these nodes are better grown whole than by histograms."""
 
-    def build_histograms(self, growth: Growth, batch: Batch, indices: Ints, slots: Ints) -> None:
-        """Fill the batch's histograms at `slots`. `indices` are the batch's nodes in the tree."""
-
-    def refine(self, growth: Growth, batch: Batch, indices: Ints, floors: Floats) -> None:
-        """Make exact every candidate that could reach its node's floor."""
-
-    def apply_splits(self, growth: Growth, indices: Ints, beside: Ints) -> None:
-        """Move the nodes' rows to their children, summarise those, and tighten the cuts."""
+    def split(self, growth: Growth, request: Request, batch: Batch) -> None:
+        """Fill the batch's histograms, give each searched node its best split, if any, move its
+        rows to the children and summarise those. The tree has room.
+        """
 
     def grow_whole(self, growth: Growth, indices: Ints, grow_from: GrowFrom) -> None:
         """Grow each node's whole subtree, or have the engine grow it from another source."""
