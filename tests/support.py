@@ -13,7 +13,7 @@ from polars_dtree.sources import binning, subtrees
 
 CRITERIA = ["gini", "entropy", "squared_error", "poisson"]
 # Each path's number of quantiles. With so few, bounds and refinement have to find the cut.
-PATHS = {"sorted": None, "histograms": None, "two_bins": 2, "three_bins": 3}
+PATHS = {"sorted": None, "histograms": None, "both": None, "two_bins": 2, "three_bins": 3}
 
 COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -37,12 +37,13 @@ WEIGHTS = {
 
 @contextmanager
 def forced(path):
-    """Make every node take one search path."""
+    """Make every node take one search path, or for "both", the small nodes the sorted one."""
+    most_sorted = {"sorted": np.inf, "both": 40}.get(path, -1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             subtrees,
             "is_quicker_sorted",
-            lambda _, nodes, *__: np.full(len(nodes), path == "sorted"),
+            lambda _, nodes, *__: nodes["end"] - nodes["start"] <= most_sorted,
         )
         if PATHS[path]:
             patch.setattr(binning, "quantiles_for", lambda _: PATHS[path])

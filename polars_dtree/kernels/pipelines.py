@@ -13,8 +13,22 @@ from typing import Any
 from llvmlite import binding as llvm
 from numba.core import codegen, compiler, compiler_machinery, typed_passes, untyped_passes
 
-# Kernels have no array expressions and no closures.
-_UNUSED_PASSES = (typed_passes.NopythonRewrites, untyped_passes.InlineClosureLikes)
+_UNUSED_PASSES = (
+    # Kernels have no array expressions, closures, `with`, `raise` or constants to specialise on.
+    typed_passes.NopythonRewrites,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.WithLifting,
+    untyped_passes.RewriteDynamicRaises,
+    untyped_passes.RewriteSemanticConstants,
+    untyped_passes.DeadBranchPrune,
+    untyped_passes.InlineInlinables,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    # It marks where each variable dies, and with no reference counts nothing happens there.
+    typed_passes.IRLegalization,
+)
 
 
 class _Library(codegen.JITCodeLibrary):

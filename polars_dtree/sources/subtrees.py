@@ -37,7 +37,8 @@ from polars_dtree.sources.binning import quantiles_for
 from polars_dtree.sources.source import Growth, line_up, sizes_of
 from polars_dtree.workers import Workers
 
-_ALWAYS_SORTED_ROWS = 2000
+# In a table this small, the fixed cost of each level by histograms outweighs sorting.
+_ALWAYS_SORTED_ROWS, _ALWAYS_SORTED_CELLS, _CELLS_FOR_A_ROW = 2000, 150_000, 4
 _MAX_SORTED_ROWS = 4000
 # Where small gains end a branch, few levels follow to repay the sorting.
 _MAX_SORTED_ROWS_STOPPING_EARLY = 400
@@ -54,7 +55,8 @@ def needs_sorting(rules: Record) -> bool:
 
 def is_quicker_sorted(rules: Record, nodes: Records, features: Records, table_rows: int) -> Flags:
     """Sorting costs much once and little at each level; histograms cost their bins at each node."""
-    if needs_sorting(rules) or table_rows <= _ALWAYS_SORTED_ROWS:
+    few_rows = max(_ALWAYS_SORTED_ROWS, _ALWAYS_SORTED_CELLS // (len(features) + _CELLS_FOR_A_ROW))
+    if needs_sorting(rules) or table_rows <= few_rows:
         return np.ones(len(nodes), bool)
     levels = features["levels"]
     bins = np.where(levels, levels, quantiles_for(table_rows)).sum() / len(levels)
