@@ -12,7 +12,18 @@ from benchmarks.fits import FIT_WORKLOADS
 from benchmarks.learners import PolarsDtree
 from benchmarks.report import markdown_table
 from benchmarks.settings import Settings
+from polars_dtree.kernels.histograms import build_histograms
 from polars_dtree.kernels.jit import kernel
+from polars_dtree.kernels.splitting import (
+    BUILD,
+    DIVIDE,
+    RECORD,
+    REFINE,
+    SEARCH,
+    SET_FLOOR,
+    take_steps,
+)
+from polars_dtree.sources import splitting
 
 
 def phases_table(settings: Settings) -> str:
@@ -26,10 +37,10 @@ def phases_table(settings: Settings) -> str:
     # Each kernel's units of work, and the bytes that it must read and write for one.
     phases = {
         "Bin": ("encode", tree["n"][0] * width, "value", 10),
-        "Histogram": ("build_histograms", summed * width, "value", 1 + 12 / width),
-        "Bound": ("search_edges", 0, "", 0),
-        "Refine": ("refine_in_memory", 0, "", 0),
-        "Partition": ("apply_splits", moved, "row", 25),
+        "Histogram": (BUILD, summed * width, "value", 1 + 12 / width),
+        "Bound": (SEARCH, 0, "", 0),
+        "Refine": (REFINE, 0, "", 0),
+        "Partition": (DIVIDE, moved, "row", 25),
     }
     block = np.ones(len(problem.frame) * width)
     bandwidth = block.nbytes / settings.best_time(block.max)[0]
@@ -45,16 +56,22 @@ def phases_table(settings: Settings) -> str:
     return markdown_table(headings, rows)
 
 
-def _kernel_times(learner: PolarsDtree) -> Counter[str]:
-    seconds, call = Counter[str](), kernel.__call__
+def _kernel_times(learner: PolarsDtree) -> Counter[str | int]:
+    """By kernel or by step. A fit takes several steps in a call; here each has its own."""
+    seconds, call = Counter[str | int](), kernel.__call__
 
     def timed(self: Any, *arguments: Any) -> Any:
         start = time.perf_counter()
         result = call(self, *arguments)
-        seconds[self.__name__] += time.perf_counter() - start
+        name = BUILD if self is build_histograms else self.__name__
+        seconds[arguments[0] if self is take_steps else name] += time.perf_counter() - start
         return result
 
-    with patch.object(kernel, "__call__", timed):
+    with (
+        patch.object(kernel, "__call__", timed),
+        patch.object(splitting, "_shares_evenly", return_value=False),
+        patch.object(splitting, "_ROUNDS", (BUILD, SEARCH, SET_FLOOR, REFINE, RECORD, DIVIDE)),
+    ):
         start = time.perf_counter()
         learner.fit()
         seconds["Python"] = time.perf_counter() - start - seconds.total()

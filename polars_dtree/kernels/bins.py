@@ -10,7 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Bytes, Ints, Record, Records, at, fill, record_type, whole
+from polars_dtree.kernels.arrays import (
+    Bytes,
+    Ints,
+    Record,
+    Records,
+    Rows,
+    at,
+    fill,
+    record_type,
+    whole,
+)
 from polars_dtree.kernels.intrinsics import bit_length
 from polars_dtree.kernels.jit import helper, inline, kernel
 from polars_dtree.kernels.keys import (
@@ -188,9 +198,9 @@ def _encode(bins: Bins, index: int, is_float: bool, keys: Ints, found: Ints, cod
 
 
 @inline
-def _interleave(codes: Codes, first: int, start: int, stop: int) -> None:
+def _interleave(codes: Codes, words: Rows, first: int, start: int, stop: int) -> None:
     """Copy the codes of four features from `first` on to their rows, as one word for each row."""
-    last, words = len(codes.by_feature) - 1, codes.by_row.view(np.uint32)
+    last = len(codes.by_feature) - 1
     a, b = codes.by_feature[first][start:stop], codes.by_feature[min(first + 1, last)][start:stop]
     c, d = (
         codes.by_feature[min(first + 2, last)][start:stop],
@@ -203,8 +213,10 @@ def _interleave(codes: Codes, first: int, start: int, stop: int) -> None:
 
 
 @kernel
-def encode(bins: Bins, columns: Columns, codes: Codes, scratch: Ints, tasks: Tasks) -> None:
-    """Fill in `codes`. A task is ENCODED_ROWS rows."""
+def encode(
+    bins: Bins, columns: Columns, codes: Codes, words: Rows, scratch: Ints, tasks: Tasks
+) -> None:
+    """Fill in `codes`, of whose rows `words` is a view. A task is ENCODED_ROWS rows."""
     width = len(bins.features)
     while True:
         task = next_task(tasks)
@@ -217,4 +229,4 @@ def encode(bins: Bins, columns: Columns, codes: Codes, scratch: Ints, tasks: Tas
             is_float = holds_floats(columns, index)
             _encode(bins, index, is_float, keys, scratch[1], codes.by_feature[index][start:])
             if index % 4 == 3 or index == width - 1:
-                _interleave(codes, index - index % 4, start, stop)
+                _interleave(codes, words, index - index % 4, start, stop)

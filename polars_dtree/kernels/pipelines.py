@@ -87,8 +87,22 @@ class _InferenceAllowingViews(typed_passes.NopythonTypeInference):
             state.targetctx = context
 
 
+class _Flags(compiler.Flags):
+    """Numba compares flags at every call that it types, and would list their defaults to do so."""
+
+    def __hash__(self) -> int:
+        return len(self._values)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Flags) and self._values == other._values
+
+
 class KernelCompiler(compiler.CompilerBase):
     _library: type = _KernelLibrary
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.state.flags = _Flags(self.state.flags)
 
     def define_pipelines(self) -> list[Any]:
         state = self.state

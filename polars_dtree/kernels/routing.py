@@ -157,12 +157,12 @@ def _route_block(
 @kernel
 def route(
     tree: Nodes, table: Steps, columns: Columns, used: Ints, rows: Rows, blends: bool,
-    places: SmallInts, keys: Ints, tasks: Tasks,
+    numbers: SmallInts, places: SmallInts, keys: Ints, tasks: Tasks,
 ) -> None:  # fmt: skip
     """The leaf of each of `rows`, or of every row if that is empty, from the `used` columns.
 
     Where the tree `blends`, a row stops at the first node that cannot place it. `keys` is
-    scratch space: a KEY_ROW for each column, and two more.
+    scratch space: a KEY_ROW for each column, and two more. Any `numbers` rename the nodes.
     """
     while True:
         task = next_task(tasks)
@@ -180,6 +180,8 @@ def route(
                 _route_block(tree, table, True, keys, blends, block)
             else:
                 _route_block(tree, table, False, keys, blends, block)
+            for i in range(len(block) if len(numbers) else 0):
+                block[i] = numbers[at(block[i])]
 
 
 @kernel

@@ -31,7 +31,6 @@ from polars_dtree.kernels.choice import (
     may_split,
     record_level_split,
     set_cut,
-    set_level_sets,
 )
 from polars_dtree.kernels.criteria import is_numeric
 from polars_dtree.kernels.jit import helper, inline
@@ -41,7 +40,6 @@ from polars_dtree.kernels.members import (
     Members,
     children_of,
     fill_children,
-    members_between,
     new_members,
     next_place,
     place_children,
@@ -57,7 +55,7 @@ from polars_dtree.kernels.orders import (
     search_order,
     sum_by_level,
 )
-from polars_dtree.kernels.rules import BY_SURROGATE, SUM, WEIGHT
+from polars_dtree.kernels.rules import SUM, WEIGHT
 from polars_dtree.kernels.scan import (
     CANDIDATE,
     KEPT,
@@ -71,18 +69,10 @@ from polars_dtree.kernels.scan import (
     reset,
 )
 from polars_dtree.kernels.sorting import KEYS
-from polars_dtree.kernels.surrogates import (
-    add_surrogate,
-    count_votes,
-    heavier_side,
-    reserve_surrogates,
-    summarise_votes,
-    surrogates_of,
-)
 
 GROWN, TREE_FULL, WORKSPACE_FULL = range(3)
 
-_UNKNOWN = -1.0  # As the missing rows' weight, makes the next feature work out its sums.
+UNKNOWN = -1.0  # As the missing rows' weight, makes the next feature work out its sums.
 
 _STATE = record_type(
     outcome=np.int64,
@@ -146,7 +136,7 @@ def new_tools(scanner: Scanner, rows: int, levels: int) -> Tools:
 
 
 @inline
-def _entries_of(space: Workspace, node: Record, feature: int) -> Ints:
+def entries_of(space: Workspace, node: Record, feature: int) -> Ints:
     size = node.end - node.start
     start = node.start * len(space.candidates) + feature * size
     return space.entries[start : start + size]
@@ -168,7 +158,7 @@ def start_subtree(tree: Nodes, root: int, own: Members, space: Workspace) -> Non
 def order_feature(
     table: Table, root: Record, rows: Rows, feature: int, space: Workspace, tools: Tools
 ) -> None:
-    has_levels, entries = table.features[feature].levels > 0, _entries_of(space, root, feature)
+    has_levels, entries = table.features[feature].levels > 0, entries_of(space, root, feature)
     order_rows(table.columns, feature, has_levels, rows, tools.levels.sorter, entries)
     if len(known_part(entries)) < len(entries):
         table.features[feature].has_missing = True
@@ -192,7 +182,7 @@ def take_node(tree: Nodes, rules: Record, steer: Floats, space: Workspace, tools
             lanes += 1
     numeric, centre = is_numeric(rules.criterion), centre_of(rules.criterion, node)
     focus_on_node(scanner, rules, node, 2 if numeric else lanes)
-    scanner.focus.absent_weight = _UNKNOWN
+    scanner.focus.absent_weight = UNKNOWN
     rows, targets, weights = space.members
     residuals = 0.0
     for i in range(node.start, node.end):
@@ -215,7 +205,7 @@ def _is_low(space: Workspace, node: Record) -> bool:
 
 
 @helper
-def _search_level_order(
+def search_level_order(
     rules: Record, space: Workspace, tools: Tools, entries: Ints, best: Record
 ) -> Ints:
     scanner, levels, buckets, _ = tools
@@ -224,7 +214,7 @@ def _search_level_order(
     present = search_levels(scanner, rules, buckets[:size], levels, best)
     # That summed the total afresh. Its rounding must not reach this thread's next feature.
     copy(lanes_of(scanner, KEPT), lanes_of(scanner, TOTAL))
-    scanner.focus.absent_weight = _UNKNOWN
+    scanner.focus.absent_weight = UNKNOWN
     return present
 
 
@@ -234,14 +224,14 @@ def search_feature(
     tools: Tools,
 ) -> float:  # fmt: skip
     """Find the feature's best split that beats `floor`. Returns the floor for later features."""
-    best, entries = space.candidates[feature], _entries_of(space, node, feature)
+    best, entries = space.candidates[feature], entries_of(space, node, feature)
     reset(best, floor)
     if floor >= node.loss - tools.scanner.focus.tolerance:
         return floor  # Nothing beats removing all the impurity.
     if not table.features[feature].levels:
         search_order(tools.scanner, rules, space.shares, entries, best)
     elif rank_of(entries[0]) != rank_of(entries[len(entries) - 1]):
-        _search_level_order(rules, space, tools, entries, best)
+        search_level_order(rules, space, tools, entries, best)
     return NO_GAIN if rules.by_gain_ratio else best.gain
 
 
@@ -254,8 +244,8 @@ def _record_split(
         set_cut(tree.tests[index], feature, best.cut, best.missing, best.gain)
         return add_two_or_three(tree, index)
     reset(best, NO_GAIN)
-    present = _search_level_order(
-        rules, space, tools, _entries_of(space, tree.nodes[index], feature), best
+    present = search_level_order(
+        rules, space, tools, entries_of(space, tree.nodes[index], feature), best
     )
     set_cut(tree.tests[index], feature, best.cut, best.missing, best.gain)
     return record_level_split(tree, index, levels, rules, tools.levels, present)
@@ -272,16 +262,14 @@ def split_node(table: Table, tree: Nodes, rules: Record, space: Workspace, tools
     if not _record_split(tree, feature, table.features[feature].levels, rules, space, tools):
         state.outcome, state.pending = TREE_FULL, 0
         return False
-    for entry in _entries_of(space, node, feature):
+    for entry in entries_of(space, node, feature):
         sides[row_of(entry)] = branch_of(test, tree.levels, key_of(entry))
-    _list_sides(node, space)
-    if rules.missing == BY_SURROGATE:
-        _cast_votes(table.voting, node, space, tools.scanner)
+    list_sides(node, space)
     return True
 
 
 @inline
-def _list_sides(node: Record, space: Workspace) -> None:
+def list_sides(node: Record, space: Workspace) -> None:
     rows, by_row, by_place = (
         space.members.rows[node.start : node.end],
         space.sides[0],
@@ -292,73 +280,11 @@ def _list_sides(node: Record, space: Workspace) -> None:
 
 
 @inline
-def _cast_votes(voting: Record, node: Record, space: Workspace, scanner: Scanner) -> None:
-    """Make the sides of the split the two lanes of the shares."""
-    own = members_between(space.members, node.start, node.end)
-    sides = space.sides[1][: len(own.rows)]
-    for i in range(len(sides)):
-        share, weight = space.shares[own.rows[i]], weight_at(own.weights, i)
-        share[0], share[1] = weight * (1 - (sides[i] & 1)), weight * ((sides[i] + 1) >> 1)
-    left, right = count_votes(sides, own.weights)
-    summarise_votes(space.vote, left, right)
-    space.vote.start, space.vote.end = node.start, node.end
-    focus_on_node(scanner, voting, space.vote, 2)
-    scanner.sums[TOTAL, 0], scanner.sums[TOTAL, 1] = left, right
-    scanner.sums[STEER, 0] = scanner.sums[STEER, 1] = 1.0
-    scanner.focus.absent_weight = _UNKNOWN
-
-
-@inline
-def mimic_feature(table: Table, tree: Nodes, feature: int, space: Workspace, tools: Tools) -> None:
-    """Make the feature's candidate its best surrogate."""
-    if feature == tree.tests[space.state.index].feature:
-        space.candidates[feature].gain = NO_GAIN
-    else:
-        search_feature(table, table.voting, space.vote, feature, 0.0, space, tools)
-
-
-@inline
-def _keep_surrogates(
-    table: Table, tree: Nodes, node: Record, space: Workspace, tools: Tools
-) -> bool:
-    """False if the tree is full."""
-    has_room = reserve_surrogates(tree, node)
-    while has_room:
-        feature = add_surrogate(tree, node, table.voting, space.vote, space.candidates)
-        if feature < 0:
-            break
-        if table.features[feature].levels:
-            best, entries = space.candidates[feature], _entries_of(space, node, feature)
-            present = _search_level_order(table.voting, space, tools, entries, best)
-            test, best.gain = surrogates_of(tree, node)[node.surrogates - 1], NO_GAIN
-            has_room = set_level_sets(tree, test, tools.levels, present, 0)
-    return has_room
-
-
-@inline
-def _route_by_surrogates(tree: Nodes, node: Record, own: Members, space: Workspace) -> None:
-    """Place each UNROUTED row by the first surrogate that can, or else on the heavier side."""
-    by_row, by_place, is_any_unrouted = space.sides[0], space.sides[1][: len(own.rows)], False
-    for i in range(len(by_place)):
-        is_any_unrouted |= by_place[i] == UNROUTED
-    if not is_any_unrouted:
-        return
-    for test in surrogates_of(tree, node):
-        for entry in _entries_of(space, node, whole(test.feature)):
-            if by_row[row_of(entry)] == UNROUTED:
-                by_row[row_of(entry)] = branch_of(test, tree.levels, key_of(entry))
-    _list_sides(node, space)
-    heavier = heavier_side(by_place, own.weights)
-    for i in range(len(by_place)):
-        if by_place[i] == UNROUTED:
-            by_place[i] = by_row[own.rows[i]] = heavier
-
-
-@helper
-def _name_keys_beside(
-    test: Record, entries: Ints, columns: Columns, table_rows: Rows, keys: Ints
+def name_keys_beside(
+    test: Record, node: Record, columns: Columns, table_rows: Rows, space: Workspace, tools: Tools
 ) -> None:
     """Turn a cut between ranks into the keys on either side of it."""
+    entries, keys = entries_of(space, node, whole(test.feature)), tools.levels.sorter.pairs[KEYS]
     if test.shape == CUT and test.cut != LAST_KEY:
         above = 0
         while rank_of(entries[at(above)]) <= test.cut:
@@ -373,21 +299,12 @@ def _name_keys_beside(
 def fill_node(
     table: Table, tree: Nodes, rules: Record, rows: Rows, space: Workspace, tools: Tools
 ) -> bool:
-    """Finish the node's tests, and fill its children. True if any of those is to be searched."""
+    """Finish the node's test, and fill its children. True if any of those is to be searched."""
     state, half = space.state, len(space.members.rows) // 2
     node = tree.nodes[state.index]
-    own = members_between(space.members, node.start, node.end)
-    if rules.missing == BY_SURROGATE:
-        if not _keep_surrogates(table, tree, node, space, tools):
-            state.outcome, state.pending = TREE_FULL, 0
-            return False
-        _route_by_surrogates(tree, node, own, space)
-    for i in range(-1, node.surrogates):
-        test = tree.tests[state.index] if i < 0 else tree.surrogates[node.first_surrogate + i]
-        entries = _entries_of(space, node, whole(test.feature))
-        _name_keys_beside(test, entries, table.columns, rows, tools.levels.sorter.pairs[KEYS])
+    name_keys_beside(tree.tests[state.index], node, table.columns, rows, space, tools)
     children, is_low = children_of(tree, node), _is_low(space, node)
-    own_sides = space.sides[1][: len(own.rows)]
+    own_sides = space.sides[1][: node.end - node.start]
     state.unrouted = place_children(
         children, own_sides, state.free_high if is_low else state.free_low
     )
@@ -416,7 +333,7 @@ def _divide_two_ways(entries: Ints, sides: SmallInts, left: int, right: int, out
 
 @inline
 def divide_feature(tree: Nodes, node: Record, feature: int, space: Workspace, tools: Tools) -> None:
-    children, entries = children_of(tree, node), _entries_of(space, node, feature)
+    children, entries = children_of(tree, node), entries_of(space, node, feature)
     sides, cursors, out = space.sides[0], tools.cursors, space.entries
     for branch in range(len(children)):
         child = children[branch]

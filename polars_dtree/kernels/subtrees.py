@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from polars_dtree.kernels.arrays import Ints, Record
-from polars_dtree.kernels.jit import kernel
+from collections.abc import Callable
+
+from polars_dtree.kernels.arrays import Ints, Record, Rows
+from polars_dtree.kernels.jit import inline, kernel
 from polars_dtree.kernels.members import Members, members_between
 from polars_dtree.kernels.nodes import Nodes
-from polars_dtree.kernels.rules import BY_SURROGATE
 from polars_dtree.kernels.scan import NO_GAIN
 from polars_dtree.kernels.sorted_nodes import (
     Table,
@@ -14,25 +15,24 @@ from polars_dtree.kernels.sorted_nodes import (
     Workspace,
     divide_feature,
     fill_node,
-    mimic_feature,
     order_feature,
     search_feature,
     split_node,
     start_subtree,
     take_node,
 )
+from polars_dtree.kernels.sorted_surrogates import cast_votes, mimic_feature, place_by_surrogates
 from polars_dtree.kernels.tasks import Tasks, is_cancelled, next_task
 
-# The steps for a node, each followed by one for all its features.
-START, TAKE, SPLIT, FILL = range(4)
+# The steps for a node. All but SPLIT and PLACE are followed by one for each of its features.
+START, TAKE, SPLIT, VOTE, PLACE, FILL = range(6)
 
 
-@kernel
-def grow_subtrees(
+@inline
+def _grow(
     table: Table, tree: Nodes, rules: Record, roots: Ints, spans: Ints, outcomes: Ints,
-    space: Workspace, tools: Tools, tasks: Tasks,
+    space: Workspace, tools: Tools, tasks: Tasks, place_missing: Callable[..., bool],
 ) -> None:  # fmt: skip
-    """Grow from each root, whose members are a span of the table's. Depth first."""
     state, width = space.state, len(table.features)
     while True:
         task = next_task(tasks)
@@ -51,12 +51,43 @@ def grow_subtrees(
                 floor = search_feature(table, rules, node, feature, floor, space, tools)
             if not split_node(table, tree, rules, space, tools):
                 continue
-            for feature in range(width if rules.missing == BY_SURROGATE else 0):
-                mimic_feature(table, tree, feature, space, tools)
+            if not place_missing(table, tree, own.rows, space, tools):
+                continue
             if fill_node(table, tree, rules, own.rows, space, tools):
                 for feature in range(width):
                     divide_feature(tree, node, feature, space, tools)
         outcomes[task] = state.outcome
+
+
+@inline
+def _leave_missing(*_: object) -> bool:
+    return True
+
+
+@inline
+def _use_surrogates(table: Table, tree: Nodes, rows: Rows, space: Workspace, tools: Tools) -> bool:
+    cast_votes(table.voting, tree.nodes[space.state.index], space, tools.scanner)
+    for feature in range(len(table.features)):
+        mimic_feature(table, tree, feature, space, tools)
+    return place_by_surrogates(table, tree, rows, space, tools)
+
+
+@kernel
+def grow_subtrees(
+    table: Table, tree: Nodes, rules: Record, roots: Ints, spans: Ints, outcomes: Ints,
+    space: Workspace, tools: Tools, tasks: Tasks,
+) -> None:  # fmt: skip
+    """Grow from each root, whose members are a span of the table's. Depth first."""
+    _grow(table, tree, rules, roots, spans, outcomes, space, tools, tasks, _leave_missing)
+
+
+@kernel
+def grow_subtrees_with_surrogates(
+    table: Table, tree: Nodes, rules: Record, roots: Ints, spans: Ints, outcomes: Ints,
+    space: Workspace, tools: Tools, tasks: Tasks,
+) -> None:  # fmt: skip
+    """It stands apart so that other fits need not compile it."""
+    _grow(table, tree, rules, roots, spans, outcomes, space, tools, tasks, _use_surrogates)
 
 
 @kernel
@@ -71,6 +102,10 @@ def step_node(
         take_node(tree, rules, table.steer, space, tools)
     elif step == SPLIT:
         return split_node(table, tree, rules, space, tools)
+    elif step == VOTE:
+        cast_votes(table.voting, tree.nodes[space.state.index], space, tools.scanner)
+    elif step == PLACE:
+        return place_by_surrogates(table, tree, own.rows, space, tools)
     else:
         return fill_node(table, tree, rules, own.rows, space, tools)
     return True
@@ -93,5 +128,5 @@ def step_features(
             search_feature(table, rules, node, feature, NO_GAIN, space, tools)
         elif step == FILL:
             divide_feature(tree, node, feature, space, tools)
-        elif rules.missing == BY_SURROGATE:
+        else:
             mimic_feature(table, tree, feature, space, tools)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from polars_dtree.scoring.matching import comparable, cut_keys, level_codes
 from polars_dtree.workers import Workers
 
 ALL_ROWS = np.empty(0, np.uint32)
+_OWN_NUMBERS = np.empty(0, np.int32)
 _CELLS_FOR_A_ROW = 10
 
 
@@ -40,13 +42,14 @@ def route_rows(
     count: int,
     blends: bool,
     workers: Workers,
+    numbers: SmallInts = _OWN_NUMBERS,
 ) -> SmallInts:
     """The node where each row stops. `rows` may be ALL_ROWS, of which there are `count`."""
     places = np.empty(count, np.int32)
 
     def work(tasks: Tasks) -> None:
         keys = np.empty((len(columns.first_chunk) + 1, routing.KEY_ROW), np.int64)
-        routing.route(nodes, steps, columns, used, rows, blends, places, keys, tasks)
+        routing.route(nodes, steps, columns, used, rows, blends, numbers, places, keys, tasks)
 
     workers.run(
         work, -(-count // (routing.BLOCK * routing.BLOCKS_IN_TASK)), count * _CELLS_FOR_A_ROW
@@ -161,10 +164,13 @@ class Router:
         keyed = workers.map(lambda pair: self._keyed(*pair), list(enumerate(inputs)), cells)
         nodes, steps = self._typed_nodes(tuple(series.dtype for series in inputs), keyed)
         columns, blends = locate(keyed), tree.description.blends
-        places = route_rows(
-            nodes, steps, columns, np.arange(len(keyed)), ALL_ROWS, height, blends, workers
-        )
-        stopped = np.flatnonzero(self._nodes["branches"][places]) if blends else ALL_ROWS
+        used = np.arange(len(keyed))
+        route = partial(route_rows, nodes, steps, columns, used, ALL_ROWS, height, blends, workers)
+        if not blends:
+            leaves = route(self._node_at)
+            return Routed(leaves, leaves, tree.values)
+        places = route()
+        stopped = np.flatnonzero(self._nodes["branches"][places])
         if not len(stopped):
             leaves = self._node_at.take(places)
             return Routed(leaves, leaves, tree.values)

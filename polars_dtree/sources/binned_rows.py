@@ -20,7 +20,6 @@ from polars_dtree.kernels.histograms import Binned, build_histograms, new_summer
 from polars_dtree.kernels.members import Members
 from polars_dtree.kernels.nodes import NODE, Nodes
 from polars_dtree.kernels.partition import apply_splits
-from polars_dtree.kernels.rules import BY_SURROGATE
 from polars_dtree.kernels.tasks import Tasks
 from polars_dtree.kernels.voting import apply_splits_with_surrogates, cast_votes
 from polars_dtree.sources.source import Growth, sizes_of
@@ -75,11 +74,7 @@ class BinnedRows(NamedTuple):
         sizes = sizes_of(growth.tree.nodes.take(indices))
         largest_first = np.argsort(-sizes)
         indices, beside = indices[largest_first], beside[largest_first]
-        apply = (
-            apply_splits_with_surrogates
-            if growth.rules["missing"] == BY_SURROGATE
-            else apply_splits
-        )
+        apply = apply_splits_with_surrogates if growth.has_surrogates else apply_splits
 
         def work(tasks: Tasks) -> None:
             apply(

@@ -58,9 +58,10 @@ def new_bins(features: Records, columns: Columns, sample: Rows, quantiles: int) 
 
 def binned(bins: Bins, columns: Columns, height: int, workers: Workers) -> Binned:
     codes = new_codes(height, len(bins.features))
+    words = codes.by_row.view(np.uint32)
 
     def work(tasks: Tasks) -> None:
-        encode(bins, columns, codes, np.empty((2, ENCODED_ROWS), np.int64), tasks)
+        encode(bins, columns, codes, words, np.empty((2, ENCODED_ROWS), np.int64), tasks)
 
     workers.run(work, -(-height // ENCODED_ROWS), codes.by_feature.size)
     return Binned(columns, bins.features, bins.edges, codes)

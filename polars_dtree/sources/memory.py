@@ -14,7 +14,6 @@ from polars_dtree.kernels.batches import Batch, Request
 from polars_dtree.kernels.bins import Bins
 from polars_dtree.kernels.histograms import Binned
 from polars_dtree.kernels.members import members_of, summarise_root
-from polars_dtree.kernels.rules import BY_SURROGATE
 from polars_dtree.kernels.sorted_nodes import Table
 from polars_dtree.kernels.splitting import DIVIDE
 from polars_dtree.kernels.surrogates import voting_rules
@@ -105,7 +104,7 @@ class MemorySource:
     def split(self, growth: Growth, request: Request, batch: Batch) -> None:
         if self._splitter is None:
             self._splitter = Splitter(BinnedRows(self.binned, self._members, self.workers))
-        if growth.rules["missing"] == BY_SURROGATE:
+        if growth.has_surrogates:
             split_with_surrogates(self._splitter, growth, request, batch)
         else:
             self._splitter.take_steps(UP_TO_RECORD | DIVIDE, growth, request, batch)
@@ -123,5 +122,5 @@ class MemorySource:
         return survey
 
     def _unbinned(self, growth: Growth) -> Table:
-        voting = voting_rules(growth.rules)
+        voting = voting_rules(growth.rules) if growth.has_surrogates else growth.rules
         return Table(self.table.located, self.table.features, self._members, growth.steer, voting)

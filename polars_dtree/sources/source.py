@@ -14,6 +14,7 @@ from polars_dtree.kernels.arrays import Flags, Floats, Ints, Record, Records
 from polars_dtree.kernels.batches import Batch, Request
 from polars_dtree.kernels.bins import Bins
 from polars_dtree.kernels.nodes import NODE, TEST, Nodes
+from polars_dtree.kernels.rules import BY_SURROGATE
 from polars_dtree.kernels.scan import CANDIDATE, STEER, Scanner, new_scanner
 from polars_dtree.kernels.survey import Survey
 
@@ -39,6 +40,10 @@ class Growth:
             np.array([1, 0, 0]),
         )
         return Growth(rules.copy(), steer, tree)
+
+    @property
+    def has_surrogates(self) -> bool:
+        return bool(self.rules["missing"] == BY_SURROGATE)
 
     def make_room(self, nodes: int, levels: int = 0, surrogates: int = 0) -> None:
         """Enlarge the tree's arrays, so that this many more of each fit."""

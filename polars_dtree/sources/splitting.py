@@ -26,7 +26,7 @@ from polars_dtree.sources.source import Growth, sizes_of
 
 UP_TO_RECORD = BUILD | SEARCH | SET_FLOOR | REFINE | RECORD
 # The steps between which threads that share a node must wait for one another.
-ROUNDS = (BUILD | SEARCH, SET_FLOOR, REFINE, RECORD | DIVIDE)
+_ROUNDS = (BUILD | SEARCH, SET_FLOOR, REFINE, RECORD | DIVIDE)
 CELLS_TO_SEARCH_A_BIN, _CELLS_TO_MOVE_A_ROW = 3, 6
 _CELLS_TO_WAIT = 500_000  # What the waits between rounds cost.
 
@@ -59,7 +59,7 @@ class Splitter:
             self._run(steps, growth, request, batch, pairs, 1, cells)
             return
         singles = np.argsort(-sizes[: request.searched])[:, None].copy()
-        for own in filter(None, (steps & own for own in ROUNDS)):
+        for own in filter(None, (steps & own for own in _ROUNDS)):
             if own & (BUILD | SEARCH):
                 blocks = self.rows.workers.feature_blocks(width, len(pairs))
                 work = cells if own & BUILD else len(sizes) * length * CELLS_TO_SEARCH_A_BIN

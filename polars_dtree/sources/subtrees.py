@@ -12,7 +12,7 @@ from polars_dtree.kernels.arrays import Flags, Ints, Record, Records
 from polars_dtree.kernels.jit import uncompiled
 from polars_dtree.kernels.members import Members, members_between, new_members
 from polars_dtree.kernels.nodes import MAX_SURROGATES
-from polars_dtree.kernels.rules import BY_SURROGATE, EVERY_BRANCH
+from polars_dtree.kernels.rules import EVERY_BRANCH
 from polars_dtree.kernels.scan import copy_focus
 from polars_dtree.kernels.sorted_nodes import (
     GROWN,
@@ -25,10 +25,13 @@ from polars_dtree.kernels.sorted_nodes import (
 )
 from polars_dtree.kernels.subtrees import (
     FILL,
+    PLACE,
     SPLIT,
     START,
     TAKE,
+    VOTE,
     grow_subtrees,
+    grow_subtrees_with_surrogates,
     step_features,
     step_node,
 )
@@ -89,7 +92,7 @@ def _with_enough_room(
     rules, most_levels = growth.rules, int(table.features["levels"].max())
     depth_left = np.minimum(rules["max_depth"] - nodes["depth"], 32)
     splits = int(np.minimum(sizes_of(nodes), 2.0**depth_left).sum())
-    surrogates = MAX_SURROGATES * (rules["missing"] == BY_SURROGATE)
+    surrogates = MAX_SURROGATES * growth.has_surrogates
     room = np.array([2 * splits + most_levels, (most_levels > 0) * 8 * splits, surrogates * splits])
     stretch = 2 if rules["missing"] == EVERY_BRANCH else 1
     while True:
@@ -124,13 +127,14 @@ def _try_to_grow(
     table: Table, growth: Growth, workers: Workers, roots: Ints, spans: Ints, capacity: int
 ) -> Ints:
     sizes, outcomes = spans[:, 1] - spans[:, 0], np.empty(len(roots), np.int64)
+    grow = grow_subtrees_with_surrogates if growth.has_surrogates else grow_subtrees
 
     def work(tasks: Tasks) -> None:
         space, tools = (
             _new_workspace(table, growth, sizes[0], capacity),
             _new_tools(table, growth, sizes[0]),
         )
-        grow_subtrees(table, growth.tree, growth.rules, roots, spans, outcomes, space, tools, tasks)
+        grow(table, growth.tree, growth.rules, roots, spans, outcomes, space, tools, tasks)
 
     workers.run(work, len(roots), 40 * len(table.features) * int(sizes.sum()), "growing subtrees")
     return outcomes
@@ -152,12 +156,13 @@ class _Top:
         least = max(
             (end - start) // (4 * self._workers.threads), _SHARED_CELLS // len(table.features)
         )
+        steps = TAKE, SPLIT, *((VOTE, PLACE) if growth.has_surrogates else ()), FILL
         state["index"] = roots[0]
         self._step(START)
         while state["pending"]:
             node = growth.tree.nodes[index := int(space.pending[state["pending"] - 1])]
             if sizes_of(node) >= least:
-                all(map(self._step, (TAKE, SPLIT, FILL)))
+                all(map(self._step, steps))
                 continue
             own = uncompiled(members_between)(space.members, node["start"], node["end"])
             self._left[index] = Members(
@@ -171,11 +176,11 @@ class _Top:
         shared = step, self._table, growth.tree, growth.rules, self._own, self._space
         if not step_node(*shared, first):
             return False
-        for tools in others if step in (TAKE, SPLIT) else ():
+        for tools in others if step in (TAKE, VOTE) else ():
             copy_focus(first.scanner, tools.scanner)
         free, width = [*self._tools], len(self._table.features)
         cells = 4 * width * int(sizes_of(growth.tree.nodes[self._space.state["index"]]))
-        if step != SPLIT or growth.rules["missing"] == BY_SURROGATE:
+        if step not in (SPLIT, PLACE):
             self._workers.run(lambda tasks: step_features(*shared, free.pop(), tasks), width, cells)
         return True
 
