@@ -49,7 +49,7 @@ def test_unweighted_classes_give_the_identical_frame(client, options):
 def test_a_killed_worker_leaves_the_tree_unchanged(client, monkeypatch):
     table, apply_splits, killed = (
         random_table(2, 30_000, KINDS, "gini"),
-        ShardedSource.apply_splits,
+        ShardedSource._apply_splits,
         [],
     )
 
@@ -60,7 +60,7 @@ def test_a_killed_worker_leaves_the_tree_unchanged(client, monkeypatch):
             killed.append(client.run(os.getpid)[holder])
             os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
 
-    monkeypatch.setattr(ShardedSource, "apply_splits", apply_and_kill)
+    monkeypatch.setattr(ShardedSource, "_apply_splits", apply_and_kill)
     tree = pdt.fit(shards_of(table, [9000, 20_000]), "y", client=client, prune=None, max_depth=5)
     client.wait_for_workers(2)
     assert killed

@@ -44,9 +44,7 @@ def least_gain(rules: Record, node: Record) -> float:
 
 @inline
 def least_side(rules: Record, known_weight: float) -> float:
-    """The weight that each side of a numeric cut needs. C4.5 raises it in large nodes."""
-    if not rules.by_gain_ratio:
-        return rules.min_leaf
+    """The weight that each side of a numeric cut needs in C4.5, which asks more of large nodes."""
     return max(rules.min_leaf, min(_SIDE_SHARE * known_weight / rules.lanes, _MAX_SIDE) - rules.tie)
 
 

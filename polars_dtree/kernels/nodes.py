@@ -52,6 +52,7 @@ NODE = record_type(
     mean=np.float64,
     loss=np.float64,  # Impurity times the steered weight.
     error=np.float64,  # Misclassified weight, or squared error.
+    lightest=np.float64,  # For a vote: the weight of the lightest row, or 1 if that is more.
 )
 
 NODES_USED, LEVELS_USED, SURROGATES_USED = range(3)

@@ -128,7 +128,9 @@ def search_order(
         for i in range(len(known), len(entries)):
             add_entry(two_lanes, shares, entries[i], scanner.sums[ABSENT], 0)
         focus_on_feature(scanner)
-    focus.min_leaf = least_side(rules, focus.scored_weight)
+    min_leaf = focus.min_leaf
+    if rules.by_gain_ratio:
+        focus.min_leaf = least_side(rules, focus.scored_weight)
     start_run(scanner)
     for start in range(0, len(known) - 1, RUN_LENGTH):
         tile = known[start : start + RUN_LENGTH + 1]
@@ -137,7 +139,7 @@ def search_order(
         else:
             cuts = _load_classes(scanner, shares, tile)
         scan(scanner, 0, cuts, best)
-    focus.min_leaf = rules.min_leaf
+    focus.min_leaf = min_leaf
     if len(known) < len(entries):
         try_missing_apart(scanner, best)
     if rules.by_gain_ratio:

@@ -125,8 +125,8 @@ def tolerance_of(rules: Record, node: Record) -> float:
 def focus_on_node(scanner: Scanner, rules: Record, node: Record, lanes: int) -> None:
     focus = scanner.focus
     focus.criterion, focus.missing, focus.lanes = rules.criterion, rules.missing, lanes
-    focus.counts_cuts, focus.min_leaf = rules.by_gain_ratio, rules.min_leaf
-    focus.tolerance = tolerance_of(rules, node)
+    focus.counts_cuts, focus.tolerance = rules.by_gain_ratio, tolerance_of(rules, node)
+    focus.min_leaf = rules.min_leaf * (node.lightest if rules.criterion == AGREEMENT else 1.0)
 
 
 @helper

@@ -40,7 +40,7 @@ def cast_votes(voting: Record, node: Record, space: Workspace, scanner: Scanner)
         share, weight = space.shares[own.rows[i]], weight_at(own.weights, i)
         share[0], share[1] = weight * (1 - (sides[i] & 1)), weight * ((sides[i] + 1) >> 1)
     left, right = count_votes(sides, own.weights)
-    summarise_votes(space.vote, left, right)
+    summarise_votes(space.vote, left, right, own.weights)
     space.vote.start, space.vote.end = node.start, node.end
     focus_on_node(scanner, voting, space.vote, 2)
     scanner.sums[TOTAL, 0], scanner.sums[TOTAL, 1] = left, right

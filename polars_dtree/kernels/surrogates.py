@@ -23,7 +23,7 @@ def voting_rules(rules: Record) -> Record:
     """The rules by which surrogates are found for a tree that grows by `rules`."""
     voting = np.zeros(1, RULES)[0]
     voting["criterion"], voting["lanes"], voting["missing"] = AGREEMENT, 2, BY_SURROGATE
-    voting["min_leaf"] = _LEAST_SIDE_ROWS * min(rules["lightest_row"], 1.0) * (1 - 1e-9)
+    voting["min_leaf"] = _LEAST_SIDE_ROWS * (1 - 1e-9)
     voting["tie"], voting["min_gain"] = rules["tie"], 100 * rules["tie"]
     return voting
 
@@ -39,10 +39,13 @@ def count_votes(sides: SmallInts, weights: Floats) -> tuple[float, float]:
 
 
 @inline
-def summarise_votes(vote: Record, left: float, right: float) -> None:
+def summarise_votes(vote: Record, left: float, right: float, weights: Floats) -> None:
     """A vote is a node's voters. Its loss is what sending them all one way would get wrong."""
     vote.weight = vote.steered = left + right
-    vote.loss = min(left, right)
+    vote.loss, lightest = min(left, right), 1.0
+    for weight in weights:
+        lightest = min(lightest, weight)
+    vote.lightest = lightest
 
 
 @inline

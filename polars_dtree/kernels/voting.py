@@ -58,7 +58,7 @@ def cast_votes(
                     members.weights[at(end)] = own.weights[i]
                 end += 1
         left, right = count_votes(sides, own.weights)
-        summarise_votes(vote, left, right)
+        summarise_votes(vote, left, right, own.weights)
         vote.end = end
 
 
