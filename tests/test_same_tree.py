@@ -122,3 +122,14 @@ def test_threads_that_share_a_sorted_node_grow_the_same_tree(criterion, options,
     with forced("sorted"):
         shared, alone = (fit(table, criterion=criterion, threads=n, **options) for n in (3, 1))
     assert_frame_equal(shared, alone, check_exact=True)
+
+
+@pytest.mark.parametrize("path", ["sorted", "histograms"])
+@pytest.mark.parametrize("seed", range(6))
+def test_rounding_of_weights_does_not_part_equal_splits(path, seed):
+    rng, rows = np.random.default_rng(seed), 20_000
+    y = rng.integers(0, 4, rows)
+    same_split = {f"x{i}": (y > 1) + rng.random(rows) for i in range(6)}
+    table = {**same_split, "y": y, "w": rng.uniform(0.05, 3, rows)}
+    with forced(path):
+        assert fit(table, criterion="entropy", max_depth=1)["feature"][0] == "x0"

@@ -24,6 +24,8 @@ from polars_dtree.workers import Workers
 
 # C4.5 undoes a subtree that saves no more than this many training errors.
 _NO_SAVING = 1e-3
+# Fractional weights add up with rounding, which must not decide between equal splits.
+_INEXACT_TIE = 1e-11
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Problem:
     ) -> Growth:
         """Grow a tree. Once the root is known, `limit` may spare what pruning would undo."""
         growth, preset = self.new_growth(), self.options.preset
+        if not source.has_whole_weights:
+            growth.rules["tie"] = max(growth.rules["tie"], _INEXACT_TIE)
         source.start(growth)
         if limit is not None:
             limit(growth)
