@@ -106,7 +106,9 @@ def prepare_values(
     options, encoded = settle(job.options, targets, rows)
     used = np.ones(1) if weights is None else weights if rows is None else weights[rows]
     weighing = weigh(size if weights is None else float(used.sum()), float(used.min()), size)
-    chosen = [frame.get_column(name) for name in job.features]
+    # Polars finds a column by going through all the names, which would tell on a wide table.
+    by_name = dict(zip(frame.columns, frame.get_columns(), strict=True))
+    chosen = [by_name[name] for name in job.features]
     columns = encode_features(
         chosen, rows, options.ordered, options.preset.numbers_are_levels, workers
     )
