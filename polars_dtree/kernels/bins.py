@@ -40,7 +40,12 @@ EDGE_ROOM = 2 * MAX_BINS
 MAX_QUANTILES = 232
 ENCODED_ROWS = 2048
 
-GRID = record_type(low=np.float64, scale=np.float64, steps=np.int64)
+GRID = record_type(
+    low=np.float64,
+    scale=np.float64,
+    steps=np.int64,
+    is_exact=np.bool_,  # Integers of a narrow range have a cell each, which gives their bin.
+)
 
 
 class Bins(NamedTuple):
@@ -130,6 +135,9 @@ def _lay_grid(edges: Ints, is_float: bool, grid: Record, cell_bins: Bytes) -> No
             low, high = min(low, number), max(high, number)
     has_spread = high - low > 1e-290
     grid.low, grid.scale = (low, (cells - 1) / (high - low)) if has_spread else (0.0, 1.0)
+    grid.is_exact = not is_float and -1e15 < low <= high < min(low + cells - 1, 1e15)
+    if grid.is_exact:
+        grid.low, grid.scale = low, 1.0
     below = most = 0
     for cell in range(cells):
         cell_bins[cell] = first = below
@@ -179,6 +187,13 @@ def _encode(bins: Bins, index: int, is_float: bool, keys: Ints, found: Ints, cod
             codes[i] = min(keys[i], last)
         return
     edges, cell_bins = bins.edges[index], bins.cell_bins[index]
+    if grid.is_exact:
+        low, cells = whole(grid.low), len(cell_bins) - 1
+        for i in range(len(keys)):
+            found[i] = min(max(keys[i], low), low + cells - 1) - low + (keys[i] == MISSING)
+        for i in range(len(keys)):
+            codes[i] = cell_bins[at(found[i])]
+        return
     if is_float:
         _place_in_cells(keys, True, grid, len(cell_bins) - 1, found)
     else:

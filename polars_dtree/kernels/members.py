@@ -255,21 +255,29 @@ def next_place(side: int, left: int, right: int) -> tuple[int, int, int]:
 
 
 @inline
-def _move_two_ways(values: np.ndarray, start: int, sides: SmallInts, left: int, right: int) -> None:
+def _move(rows: Rows, values: Floats, source: int, destination: int) -> None:
+    rows[at(destination)], values[at(destination)] = rows[at(source)], values[at(source)]
+
+
+@helper
+def _move_two_ways(
+    rows: Rows, values: Floats, start: int, sides: SmallInts, left: int, right: int
+) -> None:
     """Four to a turn, for the reason that `_count_rows` gives."""
-    own, i = values[start:], 0
+    i = 0
     while i + 4 <= len(sides):
         a, left, right = next_place(whole(sides[at(i)]), left, right)
         b, left, right = next_place(whole(sides[at(i + 1)]), left, right)
         c, left, right = next_place(whole(sides[at(i + 2)]), left, right)
         d, left, right = next_place(whole(sides[at(i + 3)]), left, right)
-        values[at(a)], values[at(b)], values[at(c)], values[at(d)] = (
-            own[at(i)], own[at(i + 1)], own[at(i + 2)], own[at(i + 3)],
-        )  # fmt: skip
+        _move(rows, values, start + i, a)
+        _move(rows, values, start + i + 1, b)
+        _move(rows, values, start + i + 2, c)
+        _move(rows, values, start + i + 3, d)
         i += 4
     for j in range(i, len(sides)):
         a, left, right = next_place(whole(sides[at(j)]), left, right)
-        values[at(a)] = own[at(j)]
+        _move(rows, values, start + j, a)
 
 
 @helper
@@ -304,10 +312,9 @@ def fill_children(
     children = children_of(tree, node)
     if len(children) == 2 and children[1].end - children[0].start == len(sides):
         left, right = children[0].start, children[1].start
-        _move_two_ways(members.rows, node.start, sides, left, right)
-        _move_two_ways(members.targets, node.start, sides, left, right)
+        _move_two_ways(members.rows, members.targets, node.start, sides, left, right)
         if len(members.weights):
-            _move_two_ways(members.weights, node.start, sides, left, right)
+            _move_two_ways(members.rows, members.weights, node.start, sides, left, right)
     else:
         _move_many_ways(members, node.start, sides, children)
     for branch in range(len(children)):
