@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from polars_dtree.kernels.intrinsics import lowest_bit
+from polars_dtree.kernels.intrinsics import lowest_bit, prefetch
 from polars_dtree.kernels.jit import inline
 
 Floats = NDArray[np.float64]
@@ -67,3 +67,9 @@ def list_bits(word: int, first: int, found: Ints, count: int) -> int:
         found[at(count)] = first + lowest_bit(word)
         word, count = word & (word - 1), count + 1
     return count
+
+
+@inline
+def prefetch_bytes(address: int, count: int) -> None:
+    for offset in range(0, count, _CACHE_LINE):
+        prefetch(address + offset)

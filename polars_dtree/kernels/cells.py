@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from polars_dtree.kernels.arrays import Floats, Ints, Record, copy, fill
+from polars_dtree.kernels.arrays import Floats, Ints, Record, copy, fill, prefetch_bytes, whole
 from polars_dtree.kernels.bins import step_of
-from polars_dtree.kernels.histograms import TILE
 from polars_dtree.kernels.intrinsics import bit_length
 from polars_dtree.kernels.jit import helper, inline
 from polars_dtree.kernels.keys import (
     MISSING,
+    SHORT_RUN,
     Columns,
     holds_floats,
     key_of_float,
@@ -45,7 +45,7 @@ def new_cells(rows: int, lanes: int, levels: int) -> Cells:
         np.empty(max(count, levels + 1) * lanes),
         np.empty((count, 2), np.int64),
         np.empty(rows, np.uint16),
-        np.empty(TILE, np.int64),
+        np.empty(SHORT_RUN, np.int64),
     )
 
 
@@ -118,8 +118,8 @@ def sum_cells(
     fill(sums, 0.0)
     for cell in range(len(spans)):
         spans[cell, LOW], spans[cell, HIGH] = MISSING, -MISSING - 1
-    for start in range(0, len(own.rows), TILE):
-        tile, found = members_between(own, start, start + TILE), cells.of_member[start:]
+    for start in range(0, len(own.rows), SHORT_RUN):
+        tile, found = members_between(own, start, start + SHORT_RUN), cells.of_member[start:]
         keys = read_ascending_keys(columns, feature, tile.rows, cells.keys)
         if levels:
             for i in range(len(keys)):
@@ -131,5 +131,6 @@ def sum_cells(
                 _place(keys, False, grid, last, found)
             widen_spans(keys if has_ties else keys[:0], found, spans)
             copy(found[: len(keys)], keys)
+        prefetch_bytes(whole(own.targets[start + SHORT_RUN :].ctypes.data), 8 * SHORT_RUN)
         add_rows(rules, tile.targets, tile.weights, centre, keys, sums)
     return sums

@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_dtree.kernels.arrays import Floats, Ints, Record, Records, Rows, at, record_type, whole
+from polars_dtree.kernels.arrays import (
+    Floats,
+    Ints,
+    Record,
+    Records,
+    Rows,
+    at,
+    prefetch_bytes,
+    record_type,
+    whole,
+)
 from polars_dtree.kernels.intrinsics import (
     bits_of,
     float_of,
@@ -22,6 +32,8 @@ LAST_KEY = MISSING - 1
 FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT32, UINT16, UINT8 = range(9)
 _SIZES = (8, 4, 8, 4, 2, 1, 4, 2, 1)
 _FETCHED = 512
+# Reading a range starts to fetch this many more values, which arrive while the caller works.
+SHORT_RUN = 256
 
 CHUNK = record_type(
     start=np.int64,  # The chunk holds the table's rows from start up to end.
@@ -195,6 +207,7 @@ def _read_run(chunk: Record, row: int, keys: Ints) -> None:
         _read_run_as(storage, values, position, keys)
     if validity:
         _blank_nulls(validity, position, keys)
+    prefetch_bytes(values + (position + len(keys)) * _SIZES[storage], SHORT_RUN * _SIZES[storage])
 
 
 @helper
