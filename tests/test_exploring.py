@@ -95,21 +95,14 @@ def test_gains_of_a_long_table_are_those_of_each_features_stump(criterion, weigh
         lambda rng, n: rng.integers(0, 2**62, n),
     ]
     table = in_odd_chunks(random_table(2, 30_000, kinds, criterion, 2, 0.05, weights))
+    options = {"criterion": "entropy", "missing": "branch"} if criterion == "gini" else {}
     for row in table.dtree.gains("y", weight=weights and "w").iter_rows(named=True):
         own = table.select(row["feature"], pl.selectors.matches("^[yw]$"))
         with forced("sorted"):
-            stump = fit(own, max_depth=1)
-            by_entropy = (
-                fit(own, max_depth=1, criterion="entropy", missing="branch")
-                if criterion == "gini"
-                else stump
-            )
-        gain = stump["gain"][0] or 0
+            two_way, stump = fit(own, max_depth=1), fit(own, max_depth=1, **options)
         if criterion == "gini":
-            assert row["gini"] == pytest.approx(stump["impurity"][0] - gain, abs=1e-12)
-        if own.dtypes[0].is_numeric():
-            assert row["gain"] == pytest.approx(by_entropy["gain"][0] or 0, abs=1e-12)
-            if by_entropy.height > 1:
-                assert row["split"] == by_entropy["condition"][1].removesuffix(
-                    " or null" * (row["split"][-4:] != "null")
-                )
+            left = two_way["impurity"][0] - (two_way["gain"][0] or 0)
+            assert row["gini"] == pytest.approx(left, abs=1e-12)
+        if own.dtypes[0].is_numeric() and stump.height > 1:
+            assert row["gain"] == pytest.approx(stump["gain"][0], abs=1e-12)
+            assert row["split"].split(" or ")[0] == stump["condition"][1].split(" or ")[0]

@@ -18,8 +18,9 @@ import polars as pl
 
 from polars_dtree.errors import DataError
 from polars_dtree.export.logic import Language, Term, passes
+from polars_dtree.kernels.arrays import Floats
 from polars_dtree.model.conditions import Condition
-from polars_dtree.model.tree import TIE, Floats, Tree
+from polars_dtree.model.tree import TIE, Tree
 
 # Scores are integers below this, so that the sum of four still fits in 64 bits.
 _UNREACHED = 2**61 - 1

@@ -12,8 +12,9 @@ from polars_dtree.columns.tables import Column, Table, as_frame
 from polars_dtree.errors import DataError, warn
 from polars_dtree.export.segments import class_place, figures, tally_of, training_tally
 from polars_dtree.export.sql import rule_predicates
+from polars_dtree.kernels.arrays import Ints
 from polars_dtree.model.reading import TreeFrame, read_tree
-from polars_dtree.model.tree import Ints, Tree
+from polars_dtree.model.tree import Tree
 from polars_dtree.scoring.labelled import labelled_batches
 from polars_dtree.scoring.predicting import node_outputs
 

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from polars_dtree.errors import OptionError
-from polars_dtree.model.tree import Floats, Ints, Tree
+from polars_dtree.kernels.arrays import Floats, Ints
+from polars_dtree.model.tree import Tree
 from polars_dtree.scoring.labelled import Labelled
 
 _Z = 1.959963984540054  # 95% of a normal lies within this many deviations.

@@ -14,8 +14,9 @@ from polars_dtree.errors import DataError, OptionError
 from polars_dtree.export.blending import Blend
 from polars_dtree.export.logic import one_route, passes, reaches
 from polars_dtree.export.segments import class_place
+from polars_dtree.kernels.arrays import Floats
 from polars_dtree.model.reading import TreeFrame, read_tree
-from polars_dtree.model.tree import Floats, Tree
+from polars_dtree.model.tree import Tree
 from polars_dtree.model.values import Value, physical
 from polars_dtree.model.wording import leaf_paths, merged_conditions
 from polars_dtree.scoring.predicting import Output, node_outputs

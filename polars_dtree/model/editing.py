@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from polars_dtree.kernels.arrays import Flags
 from polars_dtree.model.conditions import Split
 from polars_dtree.model.description import Description
-from polars_dtree.model.tree import Flags, Tree
+from polars_dtree.model.tree import Tree
 
 _FIGURES = ("n", "counts", "mean", "impurity", "gain")
 

@@ -15,9 +15,10 @@ import numpy as np
 import polars as pl
 
 from polars_dtree.errors import DTreeError, InvalidTreeError
+from polars_dtree.kernels.arrays import Floats, Ints
 from polars_dtree.model.conditions import Split, Surrogate
 from polars_dtree.model.description import Description, Feature, Role
-from polars_dtree.model.tree import Floats, Ints, Tree
+from polars_dtree.model.tree import Tree
 from polars_dtree.model.values import Value, dtype_from_json, is_single, is_supported, is_text
 from polars_dtree.model.wording import Wording
 from polars_dtree.model.writing import FORMAT_VERSION

@@ -9,15 +9,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from polars_dtree.kernels.arrays import Flags, Floats, Ints
 from polars_dtree.model.conditions import Condition, Split, branch_conditions
 from polars_dtree.model.description import Description
 from polars_dtree.model.values import at_places, show_values, typed
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 # Weights and rates this close are equal, and the first wins. Fractional rows sum inexactly.
 TIE = 1e-9

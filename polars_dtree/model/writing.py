@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_dtree.kernels.arrays import Floats
 from polars_dtree.model.conditions import Split
 from polars_dtree.model.description import Description, Feature
-from polars_dtree.model.tree import Floats, Tree
+from polars_dtree.model.tree import Tree
 from polars_dtree.model.values import dtype_to_json
 from polars_dtree.model.wording import condition_texts
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -28,7 +30,8 @@ UP_TO_RECORD = BUILD | SEARCH | SET_FLOOR | REFINE | RECORD
 # The steps between which threads that share a node must wait for one another.
 _ROUNDS = (BUILD | SEARCH, SET_FLOOR, REFINE, RECORD | DIVIDE)
 CELLS_TO_SEARCH_A_BIN, _CELLS_TO_MOVE_A_ROW = 3, 6
-_CELLS_TO_WAIT = 500_000  # What the waits between rounds cost.
+_CELLS_TO_WAIT = 250_000  # What the waits between rounds cost.
+_Run = Callable[[int, Ints, int, int], None]
 
 
 class Splitter:
@@ -40,36 +43,35 @@ class Splitter:
 
     def take_steps(self, steps: int, growth: Growth, request: Request, batch: Batch) -> None:
         """A thread takes a pair of siblings all the way, unless that leaves other threads idle."""
-        width, sizes, threads = (
-            len(batch.features),
-            sizes_of(batch.nodes),
-            self.rows.workers.threads,
-        )
-        is_derived, length = request.derivations["parent"] >= 0, batch.histograms.shape[1]
-        built = np.flatnonzero(~is_derived)
-        if steps & BUILD and self.rows.count_parts(sizes[built].max(), length) > 1:
-            self.rows.build_histograms(
-                growth.rules, batch.nodes.take(built), batch.histograms, built
-            )
+        rows, sizes, length = self.rows, sizes_of(batch.nodes), batch.histograms.shape[1]
+        built = np.flatnonzero(request.derivations["parent"] < 0)
+        if steps & BUILD and rows.count_parts(sizes[built].max(), length) > 1:
+            rows.build_histograms(growth.rules, batch.nodes.take(built), batch.histograms, built)
             steps -= BUILD
-        loads = sizes * (width + _CELLS_TO_MOVE_A_ROW) + length * CELLS_TO_SEARCH_A_BIN
-        pairs, pair_loads = _pair_up(request, built, is_derived, loads)
-        cells = int(loads.sum())
-        if _shares_evenly(pair_loads[0], cells, threads):
-            self._run(steps, growth, request, batch, pairs, 1, cells)
-            return
-        singles = np.argsort(-sizes[: request.searched])[:, None].copy()
-        for own in filter(None, (steps & own for own in _ROUNDS)):
+        cells_for_a_row = len(batch.features) + _CELLS_TO_MOVE_A_ROW
+        loads = sizes * cells_for_a_row + length * CELLS_TO_SEARCH_A_BIN
+        (pairs, heaviest), cells = _pair_up(request, built, loads), int(loads.sum())
+        run = partial(self._run, growth, request, batch)
+        if _shares_evenly(heaviest, cells, rows.workers.threads):
+            run(steps, pairs, 1, cells)
+        else:
+            self._in_rounds(run, steps, batch, pairs, cells)
+
+    def _in_rounds(self, run: _Run, steps: int, batch: Batch, pairs: Ints, cells: int) -> None:
+        """Threads share out each node's features, and wait for one another after each round."""
+        (searched, width), workers = batch.candidates.shape, self.rows.workers
+        singles = np.argsort(-sizes_of(batch.nodes[:searched])).reshape(-1, 1)
+        for own in (steps & each for each in _ROUNDS):
             if own & (BUILD | SEARCH):
-                blocks = self.rows.workers.feature_blocks(width, len(pairs))
-                work = cells if own & BUILD else len(sizes) * length * CELLS_TO_SEARCH_A_BIN
-                self._run(own, growth, request, batch, pairs, blocks, work)
-            else:
-                blocks, work = width if own == REFINE else 1, 0 if own == SET_FLOOR else cells // 4
-                self._run(own, growth, request, batch, singles, blocks, work)
+                load = cells if own & BUILD else batch.histograms.size * CELLS_TO_SEARCH_A_BIN
+                run(own, pairs, workers.feature_blocks(width, len(pairs)), load)
+            elif own == SET_FLOOR:
+                run(own, singles, 1, 0)
+            elif own:
+                run(own, singles, width if own == REFINE else 1, cells)
 
     def _run(
-        self, steps: int, growth: Growth, request: Request, batch: Batch, groups: Ints,
+        self, growth: Growth, request: Request, batch: Batch, steps: int, groups: Ints,
         blocks: int, cells: int,
     ) -> None:  # fmt: skip
         (table, members, workers), lanes = self.rows, int(growth.rules["lanes"])
@@ -91,16 +93,15 @@ class Splitter:
 
 
 def _shares_evenly(heaviest: int, cells: int, threads: int) -> bool:
-    return heaviest <= cells // threads + _CELLS_TO_WAIT // 2
+    return heaviest <= cells // threads + _CELLS_TO_WAIT
 
 
-def _pair_up(
-    request: Request, built: Ints, is_derived: np.ndarray, loads: Ints
-) -> tuple[Ints, Ints]:
-    """Each built node with any that is derived from it, and each pair's load. Heaviest first."""
-    partners, derived = np.full(len(loads), NO_NODE), np.flatnonzero(is_derived)
-    siblings, pair_loads = request.derivations["sibling"][derived], loads.copy()
+def _pair_up(request: Request, built: Ints, loads: Ints) -> tuple[Ints, int]:
+    """Each built node with any that is derived from it, heaviest first, and the heaviest load."""
+    derived = np.flatnonzero(request.derivations["parent"] >= 0)
+    siblings = request.derivations["sibling"][derived]
+    partners, pair_loads = np.full(len(loads), NO_NODE), loads.copy()
     partners[siblings] = derived
     pair_loads[siblings] += loads[derived]
     built = built[np.argsort(-pair_loads[built])]
-    return np.column_stack([built, partners[built]]), pair_loads[built]
+    return np.column_stack([built, partners[built]]), pair_loads[built[0]]
