@@ -39,6 +39,7 @@ def _workload(title: str, table: Callable[[int], pl.DataFrame], **options: Any) 
 
 
 AWKWARD_WORKLOADS = {
+    "10k": FitWorkload("10k × 20", lambda s: Problem(normal_table(s.rows(10_000))), Target(1)),
     "sorted": _workload("Nearly sorted columns", _nearly_sorted),
     "heavy-tails": _workload("Heavy tails and far outliers", _reshaped((FEATURES * 5).sinh())),
     "outlying-target": _workload(

@@ -122,6 +122,8 @@ def gains_table(problem: Problem, source: Source) -> pl.DataFrame:
     impurities = (roots["loss"] / roots["steered"])[:, None]
     removed = (candidates["gain"] / roots["steered"][:, None]).clip(0, impurities)
     left, gain, is_found = impurities - removed, removed[-1], candidates["gain"][-1] > -np.inf
+    if not roots["error"][0]:  # Every cut of a pure node ties.
+        is_found &= problem.table.features["levels"] > 0
     columns = {
         "feature": pl.Series([own.name for own in problem.table.columns]),
         "split": _split_texts(problem, growths[-1], tests[-1], is_found),

@@ -83,6 +83,7 @@ def test_gains_for_regression(weights):
 def test_nothing_is_gained_about_a_constant(y):
     gains = pl.DataFrame({"b": [1, 2, 3], "a": list("pqr"), "y": y}).dtree.gains("y")
     assert gains["feature", "gain"].rows() == [("b", 0), ("a", 0)]
+    assert gains["split"][0] is None
 
 
 @each_weighing
@@ -92,6 +93,9 @@ def test_gains_of_a_long_table_are_those_of_each_features_stump(criterion, weigh
     kinds = [
         *COLUMNS,
         lambda rng, n: rng.standard_cauchy(n),
+        lambda rng, n: rng.integers(1, 10, n) * 10**6 + rng.integers(0, 10, n),
+        lambda rng, n: rng.choice([0, 1e9], n) + rng.normal(size=n),
+        lambda rng, n: 2**60 + rng.integers(0, 100, n),
         lambda rng, n: rng.integers(0, 2**62, n),
     ]
     table = in_odd_chunks(random_table(2, 30_000, kinds, criterion, 2, 0.05, weights))

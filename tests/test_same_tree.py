@@ -133,3 +133,10 @@ def test_rounding_of_weights_does_not_part_equal_splits(path, seed):
     table = {**same_split, "y": y, "w": rng.uniform(0.05, 3, rows)}
     with forced(path):
         assert fit(table, criterion="entropy", max_depth=1)["feature"][0] == "x0"
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_one_heavy_row_hides_no_better_split(criterion):
+    y = [0, 0, 1, 1, 1, 1]
+    table = {"a": [0, 0, 0, 1, 1, 1], "b": y, "y": y, "w": [1e12 + 0.5] + [1.0] * 5}
+    assert fit(table, criterion=criterion, max_depth=1)["feature"][0] == "b"

@@ -90,3 +90,12 @@ def test_threads_change_nothing(weights):
     table = related_table(6, 40_000, "squared_error", weights)
     one, other = (fit(table, missing="surrogate", max_depth=7, threads=n) for n in (1, 3))
     assert_frame_equal(one, other, check_exact=True)
+
+
+def test_one_heavy_row_hides_no_surrogate():
+    sides, like_them = [0, 0, 0, 0, 1, 1, 1, 1], [0, 0, 0, 1, 1, 1, 1, 0]
+    tree = fit(
+        {"a": sides, "b": like_them, "y": sides, "w": [3e9 + 0.5] + [1.0] * 7}, missing="surrogate"
+    )
+    [surrogate] = json.loads(tree["split"][0])["surrogates"]
+    assert surrogate["adjusted_agreement"] == pytest.approx(0.5)

@@ -24,8 +24,9 @@ from polars_dtree.workers import Workers
 
 # C4.5 undoes a subtree that saves no more than this many training errors.
 _NO_SAVING = 1e-3
-# Fractional weights add up with rounding, which must not decide between equal splits.
-_INEXACT_TIE = 1e-11
+# Fractional weights leave rounding error where a side has none of a class, and a logarithm
+# magnifies it. It grows with the root of the rows, and must not decide between equal splits.
+_ENTROPY_ROUNDING = 2e-14
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ class Problem:
     ) -> Growth:
         """Grow a tree. Once the root is known, `limit` may spare what pruning would undo."""
         growth, preset = self.new_growth(), self.options.preset
-        if not source.has_whole_weights:
-            growth.rules["tie"] = max(growth.rules["tie"], _INEXACT_TIE)
+        if self.options.criterion == "entropy" and not source.has_whole_weights:
+            growth.rules["tie"] = max(growth.rules["tie"], _ENTROPY_ROUNDING * self.table.size**0.5)
         source.start(growth)
         if limit is not None:
             limit(growth)

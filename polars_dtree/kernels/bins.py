@@ -17,6 +17,7 @@ from polars_dtree.kernels.arrays import (
     Records,
     Rows,
     at,
+    copy,
     fill,
     record_type,
     whole,
@@ -99,8 +100,17 @@ def _cell_of(key: int, is_float: bool, low: float, scale: float, cells: int) -> 
     return cells if key == MISSING else step_of(number_of(key, is_float), low, scale, cells)
 
 
+@inline
+def known_keys(sample: Ints) -> Ints:
+    """A sorted sample without its missing values."""
+    known = len(sample)
+    while known and sample[known - 1] == MISSING:
+        known -= 1
+    return sample[:known]
+
+
 @helper
-def _choose_edges(sample: Ints, quantiles: int, edges: Ints) -> int:
+def choose_edges(sample: Ints, quantiles: int, edges: Ints) -> int:
     """Edges from a sorted sample; returns their number.
 
     Bins narrow toward both ends, because bounds are loosest there.
@@ -158,10 +168,8 @@ def plan_bins(bins: Bins, columns: Columns, samples: Ints, quantiles: int) -> No
         fill(edges, MISSING)
         feature.bins = feature.levels + 1
         if not feature.levels:
-            known, is_float = len(sample), holds_floats(columns, index)
-            while known and sample[known - 1] == MISSING:
-                known -= 1
-            count = _choose_edges(sample[:known], quantiles, edges)
+            is_float = holds_floats(columns, index)
+            count = choose_edges(known_keys(sample), quantiles, edges)
             # The key just below minus infinity's is no number, so it cannot be placed in a cell.
             if count and np.isnan(number_of(edges[0], is_float)):
                 edges[0] += 1
@@ -176,6 +184,14 @@ def _place_in_cells(keys: Ints, is_float: bool, grid: Record, cells: int, found:
     low, scale = grid.low, grid.scale
     for i in range(len(keys)):
         found[i] = _cell_of(keys[i], is_float, low, scale, cells)
+
+
+@inline
+def bisect(keys: Ints, edges: Ints, steps: int, found: Ints) -> None:
+    """Raise each of `found` to its key's bin, which is less than 2^steps above it."""
+    for power in range(steps - 1, -1, -1):
+        for i in range(len(keys)):
+            found[i] += whole(keys[i] > edges[at(found[i] + (1 << power) - 1)]) << power
 
 
 @inline
@@ -205,11 +221,8 @@ def _encode(bins: Bins, index: int, is_float: bool, keys: Ints, found: Ints, cod
         return
     for i in range(len(keys)):
         found[i] = cell_bins[at(found[i])]
-    for power in range(grid.steps - 1, 0, -1):
-        for i in range(len(keys)):
-            found[i] += whole(keys[i] > edges[at(found[i] + (1 << power) - 1)]) << power
-    for i in range(len(keys)):
-        codes[i] = found[i] + (keys[i] > edges[at(found[i])])
+    bisect(keys, edges, grid.steps, found)
+    copy(found[: len(keys)], codes)
 
 
 @inline

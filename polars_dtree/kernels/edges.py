@@ -173,18 +173,20 @@ def load_sides(batch: Batch, rules: Record, i: int, index: int, space: LevelSpac
 @inline
 def record_split(
     batch: Batch, rules: Record, i: int, tree: Nodes, index: int, space: LevelSpace
-) -> bool:
-    """Give a node its best split. False if it has none. The tree has room."""
+) -> None:
+    """Give a node its best split, if it has one. The tree has room."""
     feature = choose_feature(rules, batch.nodes[i], batch.features, batch.candidates[i])
     if feature < 0:
-        return False
+        return
     levels, best = batch.features[feature].levels, batch.candidates[i, feature]
     set_cut(tree.tests[index], feature, best.cut, best.missing, best.gain)
     present = load_sides(batch, rules, i, feature, space)
     if levels:
-        return record_level_split(tree, index, levels, rules, space, present)
-    batch.beside[i, 0], batch.beside[i, 1] = bins_beside(best.cut, batch.edges[feature], present)
-    return add_two_or_three(tree, index)
+        record_level_split(tree, index, levels, rules, space, present)
+    else:
+        beside = bins_beside(best.cut, batch.edges[feature], present)
+        batch.beside[i, 0], batch.beside[i, 1] = beside
+        add_two_or_three(tree, index)
 
 
 @kernel

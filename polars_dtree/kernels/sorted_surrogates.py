@@ -28,6 +28,7 @@ from polars_dtree.kernels.surrogates import (
     reserve_surrogates,
     summarise_votes,
     surrogates_of,
+    votes_of,
 )
 
 
@@ -38,7 +39,7 @@ def cast_votes(voting: Record, node: Record, space: Workspace, scanner: Scanner)
     sides = space.sides[1][: len(own.rows)]
     for i in range(len(sides)):
         share, weight = space.shares[own.rows[i]], weight_at(own.weights, i)
-        share[0], share[1] = weight * (1 - (sides[i] & 1)), weight * ((sides[i] + 1) >> 1)
+        share[0], share[1] = votes_of(sides[i], weight)
     left, right = count_votes(sides, own.weights)
     summarise_votes(space.vote, left, right, own.weights)
     space.vote.start, space.vote.end = node.start, node.end

@@ -6,6 +6,8 @@ is found as any split is, under the AGREEMENT criterion.
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from polars_dtree.kernels.arrays import Floats, Record, Records, SmallInts
@@ -19,22 +21,29 @@ from polars_dtree.kernels.scan import NO_GAIN, tolerance_of
 _LEAST_SIDE_ROWS = 2
 
 
-def voting_rules(rules: Record) -> Record:
-    """The rules by which surrogates are found for a tree that grows by `rules`."""
+@cache
+def voting_rules() -> Record:
+    """The rules by which surrogates are found."""
     voting = np.zeros(1, RULES)[0]
     voting["criterion"], voting["lanes"], voting["missing"] = AGREEMENT, 2, BY_SURROGATE
     voting["min_leaf"] = _LEAST_SIDE_ROWS * (1 - 1e-9)
-    voting["tie"], voting["min_gain"] = rules["tie"], 100 * rules["tie"]
+    # Most cuts agree just as the majority side does. The least gain keeps clear of those ties.
+    voting["tie"], voting["min_gain"] = 1e-12, 4e-12
     return voting
+
+
+@inline
+def votes_of(side: int, weight: float) -> tuple[float, float]:
+    """For sides 0, 1 and UNROUTED. Comparisons would be compiled to branches."""
+    return weight * (1 - (side & 1)), weight * ((side + 1) >> 1)
 
 
 @helper
 def count_votes(sides: SmallInts, weights: Floats) -> tuple[float, float]:
     left = right = 0.0
     for i in range(len(sides)):
-        # For sides 0, 1 and UNROUTED. Comparisons would be compiled to branches.
-        left += weight_at(weights, i) * (1 - (sides[i] & 1))
-        right += weight_at(weights, i) * ((sides[i] + 1) >> 1)
+        for_left, for_right = votes_of(sides[i], weight_at(weights, i))
+        left, right = left + for_left, right + for_right
     return left, right
 
 

@@ -64,7 +64,7 @@ class Survey(NamedTuple):
     tests: Records  # Likewise. A cut has the keys on either side of it.
 
 
-class Picked(NamedTuple):
+class Survivors(NamedTuple):
     """The members of the cells that survive. Only the memory that is touched costs anything."""
 
     is_open: Bytes  # By cell.
@@ -75,14 +75,17 @@ class Picked(NamedTuple):
     targets: Floats
 
 
-def new_picked(rows: int, cells: int) -> Picked:
+def new_survivors(rows: int, cells: int) -> Survivors:
     dtypes = np.int64, np.uint32, np.int64, np.uint16, np.float64
-    return Picked._make([np.empty(cells, np.uint8), *(np.empty(rows, own) for own in dtypes)])
+    return Survivors._make([np.empty(cells, np.uint8), *(np.empty(rows, own) for own in dtypes)])
 
 
 @inline
 def _scan_edges(scanner: Scanner, sums: Floats, present: Ints, best: Record) -> None:
-    """Keys are not known yet, so the best cut is named by a place in `present`."""
+    """Keys are not known yet, so the best cut is the place in `present` of the cell to its left.
+
+    With no such cut it is far outside: negative if there is none, or LAST_KEY.
+    """
     start_run(scanner)
     for start in range(0, len(present) - 1, RUN_LENGTH):
         tile = present[start : min(start + RUN_LENGTH, len(present) - 1)]
@@ -116,7 +119,7 @@ def _open_cells(
 
 
 @helper
-def _pick(table: Table, own: Members, feature: int, cells: Cells, picked: Picked) -> Ints:
+def _pick(table: Table, own: Members, feature: int, cells: Cells, picked: Survivors) -> Ints:
     """Pick the members of the open cells, and return their keys."""
     is_open, of_member, positions, count = picked.is_open, cells.of_member, picked.positions, 0
     for start in range(0, len(own.rows), WORD):
@@ -135,7 +138,7 @@ def _pick(table: Table, own: Members, feature: int, cells: Cells, picked: Picked
 
 @inline
 def _make_items(
-    own: Members, centre: float, picked: Picked, count: int, refiner: Refiner, top: int
+    own: Members, centre: float, picked: Survivors, count: int, refiner: Refiner, top: int
 ) -> None:
     segments, segment_of_cell, start = refiner.segments, refiner.slices[PLACES], 0
     for j in range(count):
@@ -165,7 +168,7 @@ def _name_keys_beside(test: Record, spans: Ints, present: Ints, inner_keys: Ints
 
 @kernel
 def survey_features(
-    table: Table, samples: Ints, survey: Survey, cells: Cells, picked: Picked, scanner: Scanner,
+    table: Table, samples: Ints, survey: Survey, cells: Cells, picked: Survivors, scanner: Scanner,
     space: LevelSpace, refiner: Refiner, tasks: Tasks,
 ) -> None:  # fmt: skip
     """Fill in the survey. Its rules must agree on the lanes, and its node's rows must ascend."""

@@ -122,5 +122,5 @@ class MemorySource:
         return survey
 
     def _unbinned(self, growth: Growth) -> Table:
-        voting = voting_rules(growth.rules) if growth.has_surrogates else growth.rules
-        return Table(self.table.located, self.table.features, self._members, growth.steer, voting)
+        table = self.table
+        return Table(table.located, table.features, self._members, growth.steer, voting_rules())

@@ -32,14 +32,16 @@ def split_with_surrogates(
 
 
 def _find_surrogates(splitter: Splitter, growth: Growth, indices: Ints, beside: Ints) -> None:
+    """The request is for places among the votes, not for nodes, so its steps record nothing."""
     rows, request = splitter.rows, direct_request(np.arange(len(indices)))
     votes, features = rows.cast_votes(growth.tree, indices, beside), rows.table.features
-    voting = Growth(voting_rules(growth.rules), np.ones(2), growth.tree)
+    voting = Growth(voting_rules(), np.ones(2), growth.tree)
     batch = new_batch(request, votes, features, rows.table.edges, 2)
     splitter.take_steps(BUILD | SEARCH, voting, request, batch)
     gains, bounds = batch.candidates["gain"], batch.candidates["bound"]
     mimicked = request.indices, growth.tree.tests["feature"][indices]
     gains[mimicked] = bounds[mimicked] = NO_GAIN
+    # No feature is kept that cannot reach the fifth best gain so far.
     last_kept = np.sort(gains)[:, -MAX_SURROGATES:][:, 0]
     batch.floors[:] = np.maximum(last_kept, uncompiled(least_gain)(voting.rules, votes))
     splitter.take_steps(REFINE, voting, request, batch)

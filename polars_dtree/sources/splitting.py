@@ -47,7 +47,7 @@ class Splitter:
         built = np.flatnonzero(request.derivations["parent"] < 0)
         if steps & BUILD and rows.count_parts(sizes[built].max(), length) > 1:
             rows.build_histograms(growth.rules, batch.nodes.take(built), batch.histograms, built)
-            steps -= BUILD
+            steps &= ~BUILD
         cells_for_a_row = len(batch.features) + _CELLS_TO_MOVE_A_ROW
         loads = sizes * cells_for_a_row + length * CELLS_TO_SEARCH_A_BIN
         (pairs, heaviest), cells = _pair_up(request, built, loads), int(loads.sum())
