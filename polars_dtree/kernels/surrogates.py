@@ -12,7 +12,7 @@ import numpy as np
 
 from polars_dtree.kernels.arrays import Floats, Record, Records, SmallInts
 from polars_dtree.kernels.choice import least_gain, set_cut
-from polars_dtree.kernels.jit import helper, inline
+from polars_dtree.kernels.jit import helper, inline, summing
 from polars_dtree.kernels.members import weight_at
 from polars_dtree.kernels.nodes import MAX_SURROGATES, SURROGATES_USED, UNROUTED, Nodes, reserve
 from polars_dtree.kernels.rules import AGREEMENT, BY_SURROGATE, RULES
@@ -38,7 +38,7 @@ def votes_of(side: int, weight: float) -> tuple[float, float]:
     return weight * (1 - (side & 1)), weight * ((side + 1) >> 1)
 
 
-@helper
+@summing
 def count_votes(sides: SmallInts, weights: Floats) -> tuple[float, float]:
     left = right = 0.0
     for i in range(len(sides)):

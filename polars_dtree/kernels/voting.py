@@ -16,13 +16,14 @@ from polars_dtree.kernels.arrays import (
 from polars_dtree.kernels.batches import Batch
 from polars_dtree.kernels.bins import holds_one_value
 from polars_dtree.kernels.choice import set_level_sets
+from polars_dtree.kernels.criteria import weight_of
 from polars_dtree.kernels.edges import bins_beside, load_sides
 from polars_dtree.kernels.gather import Picks, pick_open, read_picked_keys
 from polars_dtree.kernels.histograms import TILE, Binned
 from polars_dtree.kernels.jit import helper, inline, kernel
 from polars_dtree.kernels.keys import LAST_KEY, MISSING, tighten
 from polars_dtree.kernels.levels import PRESENT, LevelSpace
-from polars_dtree.kernels.members import Members, members_between
+from polars_dtree.kernels.members import Members, members_between, next_place
 from polars_dtree.kernels.nodes import UNROUTED, Nodes, branch_of
 from polars_dtree.kernels.partition import divide, find_sides, other_half
 from polars_dtree.kernels.refine import CLOSED
@@ -37,29 +38,69 @@ from polars_dtree.kernels.surrogates import (
 from polars_dtree.kernels.tasks import Tasks, next_task
 
 
+@inline
+def _line_up(
+    own: Members, sides: SmallInts, larger: int, places: tuple[int, int, int], members: Members
+) -> None:
+    unrouted, smaller, other = places
+    for i in range(len(sides)):
+        if sides[i] == UNROUTED:
+            place, side, unrouted = unrouted, larger, unrouted + 1
+        else:
+            side = whole(sides[i])
+            place, smaller, other = next_place(side ^ larger ^ 1, smaller, other)
+        members.rows[at(place)], members.targets[at(place)] = own.rows[i], side
+        if len(own.weights):
+            members.weights[at(place)] = own.weights[i]
+
+
 @kernel
 def cast_votes(
     table: Binned, members: Members, tree: Nodes, indices: Ints, beside: Ints, votes: Records,
-    scratch: SmallInts, picks: Picks, tasks: Tasks,
+    minorities: Records, scratch: SmallInts, picks: Picks, tasks: Tasks,
 ) -> None:  # fmt: skip
-    """Write each node's voters, with their sides as targets, where its children will go."""
+    """Write each node's members, with their sides as targets, where its children will go.
+
+        UNROUTED | the smaller side | the larger side
+        ---------- minority -------
+                   --------------- vote -------------
+
+    In the minority, UNROUTED members pass for the larger side, which is its `heaviest`.
+    """
     while True:
         task = next_task(tasks)
         if task < 0:
             return
-        node, test, vote = tree.nodes[indices[task]], tree.tests[indices[task]], votes[task]
-        own = members_between(members, node.start, node.end)
+        node, test = tree.nodes[indices[task]], tree.tests[indices[task]]
+        own, vote, minority = (
+            members_between(members, node.start, node.end),
+            votes[task],
+            minorities[task],
+        )
         sides = find_sides(table, tree, test, beside[task], own.rows, scratch, picks)
-        vote.start = end = other_half(members, node)
-        for i in range(len(sides)):
-            if sides[i] != UNROUTED:
-                members.rows[at(end)], members.targets[at(end)] = own.rows[i], sides[i]
-                if len(own.weights):
-                    members.weights[at(end)] = own.weights[i]
-                end += 1
-        left, right = count_votes(sides, own.weights)
+        lefts, rights = count_votes(sides, own.weights[:0])
+        left, right = count_votes(sides, own.weights) if len(own.weights) else (lefts, rights)
         summarise_votes(vote, left, right, own.weights)
-        vote.end = end
+        minority.start, minority.heaviest = other_half(members, node), rights > lefts
+        vote.end = minority.start + len(sides)
+        vote.start, minority.end = (
+            vote.end - whole(lefts + rights),
+            vote.end - whole(max(lefts, rights)),
+        )
+        places = minority.start, vote.start, minority.end
+        _line_up(own, sides, whole(minority.heaviest), places, members)
+
+
+@kernel
+def add_majorities(
+    histograms: Floats, slots: Ints, rules: Record, minorities: Records, votes: Floats
+) -> None:
+    """Turn each minority's histogram into its vote's: the larger side is the rest of the node."""
+    for i, slot in enumerate(slots):
+        own, vote, larger = histograms[slot], votes[i], minorities[i].heaviest
+        for code in range(len(vote) // 2):
+            weight = weight_of(rules.criterion, own[code * rules.lanes : (code + 1) * rules.lanes])
+            vote[2 * code + larger] = weight - vote[2 * code] - vote[2 * code + 1]
 
 
 @inline

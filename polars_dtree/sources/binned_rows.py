@@ -84,18 +84,28 @@ class BinnedRows(NamedTuple):
 
         self.workers.run(work, len(indices), 3 * sizes.sum())
 
-    def cast_votes(self, tree: Nodes, indices: Ints, beside: Ints) -> Records:
-        """For each of these split nodes, a node whose members are its voters."""
-        sizes, votes = sizes_of(tree.nodes.take(indices)), np.zeros(len(indices), NODE)
+    def cast_votes(self, tree: Nodes, indices: Ints, beside: Ints) -> tuple[Records, Records]:
+        """For each of these split nodes, its vote and its minority."""
+        sizes = sizes_of(tree.nodes.take(indices))
+        votes, minorities = np.zeros((2, len(indices)), NODE)
 
         def work(tasks: Tasks) -> None:
             scratch, picks = self._room_for_sides(sizes), new_picks()
             cast_votes(
-                self.table, self.members, tree, indices, beside, votes, scratch, picks, tasks
+                self.table,
+                self.members,
+                tree,
+                indices,
+                beside,
+                votes,
+                minorities,
+                scratch,
+                picks,
+                tasks,
             )
 
         self.workers.run(work, len(indices), 3 * sizes.sum())
-        return votes
+        return votes, minorities
 
     def _room_for_sides(self, sizes: Ints) -> SmallInts:
         return np.empty(sizes.max() + self.table.features["bins"].max(), np.int32)

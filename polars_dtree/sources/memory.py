@@ -105,7 +105,7 @@ class MemorySource:
         if self._splitter is None:
             self._splitter = Splitter(BinnedRows(self.binned, self._members, self.workers))
         if growth.has_surrogates:
-            split_with_surrogates(self._splitter, growth, request, batch)
+            split_with_surrogates(self._splitter, growth, request, batch, self.has_whole_weights)
         else:
             self._splitter.take_steps(UP_TO_RECORD | DIVIDE, growth, request, batch)
 

@@ -15,43 +15,53 @@ from polars_dtree.kernels.scan import NO_GAIN
 from polars_dtree.kernels.splitting import BUILD, REFINE, SEARCH
 from polars_dtree.kernels.surrogates import voting_rules
 from polars_dtree.kernels.tasks import Tasks
-from polars_dtree.kernels.voting import record_surrogates
+from polars_dtree.kernels.voting import add_majorities, record_surrogates
+from polars_dtree.sources.binned_rows import BinnedRows
 from polars_dtree.sources.source import Growth, sizes_of
 from polars_dtree.sources.splitting import UP_TO_RECORD, Splitter
 
 
 def split_with_surrogates(
-    splitter: Splitter, growth: Growth, request: Request, batch: Batch
+    splitter: Splitter, growth: Growth, request: Request, batch: Batch, has_whole_weights: bool
 ) -> None:
     splitter.take_steps(UP_TO_RECORD, growth, request, batch)
-    slots = growth.split_among(request)
-    if len(slots):
-        indices, beside = request.indices[slots], batch.beside[slots]
-        _find_surrogates(splitter, growth, indices, beside)
-        splitter.rows.apply_splits(growth, indices, beside)
+    if not len(slots := growth.split_among(request)):
+        return
+    rows, indices, beside = splitter.rows, request.indices[slots], batch.beside[slots]
+    votes, minorities = rows.cast_votes(growth.tree, indices, beside)
+    # The ballot is of places among the votes, not of nodes, so its steps must record nothing.
+    ballot, voting = (
+        direct_request(np.arange(len(slots))),
+        Growth(voting_rules(), np.ones(2), growth.tree),
+    )
+    counted = new_batch(ballot, votes, batch.features, batch.edges, 2)
+    if has_whole_weights:
+        rows.build_histograms(voting.rules, minorities, counted.histograms, ballot.indices)
+        add_majorities(batch.histograms, slots, growth.rules, minorities, counted.histograms)
+    splitter.take_steps(SEARCH if has_whole_weights else BUILD | SEARCH, voting, ballot, counted)
+    _set_floors(counted, growth.tree.tests["feature"][indices])
+    splitter.take_steps(REFINE, voting, ballot, counted)
+    _record(rows, growth, indices, counted)
+    rows.apply_splits(growth, indices, beside)
 
 
-def _find_surrogates(splitter: Splitter, growth: Growth, indices: Ints, beside: Ints) -> None:
-    """The request is for places among the votes, not for nodes, so its steps record nothing."""
-    rows, request = splitter.rows, direct_request(np.arange(len(indices)))
-    votes, features = rows.cast_votes(growth.tree, indices, beside), rows.table.features
-    voting = Growth(voting_rules(), np.ones(2), growth.tree)
-    batch = new_batch(request, votes, features, rows.table.edges, 2)
-    splitter.take_steps(BUILD | SEARCH, voting, request, batch)
+def _set_floors(batch: Batch, mimicked: Ints) -> None:
+    """No feature is kept that cannot reach the fifth best gain so far, nor the split's own."""
     gains, bounds = batch.candidates["gain"], batch.candidates["bound"]
-    mimicked = request.indices, growth.tree.tests["feature"][indices]
-    gains[mimicked] = bounds[mimicked] = NO_GAIN
-    # No feature is kept that cannot reach the fifth best gain so far.
+    own = np.arange(len(mimicked)), mimicked
+    gains[own] = bounds[own] = NO_GAIN
     last_kept = np.sort(gains)[:, -MAX_SURROGATES:][:, 0]
-    batch.floors[:] = np.maximum(last_kept, uncompiled(least_gain)(voting.rules, votes))
-    splitter.take_steps(REFINE, voting, request, batch)
-    room = MAX_SURROGATES * len(indices)
+    batch.floors[:] = np.maximum(last_kept, uncompiled(least_gain)(voting_rules(), batch.nodes))
+
+
+def _record(rows: BinnedRows, growth: Growth, indices: Ints, batch: Batch) -> None:
+    features, room = batch.features, MAX_SURROGATES * len(indices)
     growth.make_room(0, room * int(features["levels"].max()), room)
 
     def work(tasks: Tasks) -> None:
         record_surrogates(
-            rows.table, rows.members, batch, voting.rules, growth.tree, indices,
+            rows.table, rows.members, batch, voting_rules(), growth.tree, indices,
             new_level_space(features["bins"].max()), new_picks(), tasks,
         )  # fmt: skip
 
-    rows.workers.run(work, len(indices), MAX_SURROGATES * sizes_of(votes).sum())
+    rows.workers.run(work, len(indices), MAX_SURROGATES * sizes_of(batch.nodes).sum())
