@@ -111,13 +111,14 @@ def gains(
 
 def gains_table(problem: Problem, source: Source) -> pl.DataFrame:
     two_way = problem.with_options(algorithm="cart", missing="learn")
-    growths = [two_way.new_growth()]
     if problem.class_weights:
         growths = [
             two_way.with_options(criterion="gini").new_growth(),
             two_way.with_options(criterion="entropy", missing="branch").new_growth(),
         ]
         growths[-1].rules["multiway"] = True
+    else:
+        growths = [two_way.new_growth()]
     _, roots, candidates, tests = source.survey(growths)
     impurities = (roots["loss"] / roots["steered"])[:, None]
     removed = (candidates["gain"] / roots["steered"][:, None]).clip(0, impurities)

@@ -15,6 +15,7 @@ from polars_dtree.columns.tables import (
     Frame,
     Schema,
     column,
+    columns_named,
     columns_read,
     named_roles,
     role_of,
@@ -106,9 +107,7 @@ def prepare_values(
     options, encoded = settle(job.options, targets, rows)
     used = np.ones(1) if weights is None else weights if rows is None else weights[rows]
     weighing = weigh(size if weights is None else float(used.sum()), float(used.min()), size)
-    # Polars finds a column by going through all the names, which would tell on a wide table.
-    by_name = dict(zip(frame.columns, frame.get_columns(), strict=True))
-    chosen = [by_name[name] for name in job.features]
+    chosen = columns_named(frame, job.features)
     columns = encode_features(
         chosen, rows, options.ordered, options.preset.numbers_are_levels, workers
     )

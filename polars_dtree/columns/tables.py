@@ -52,6 +52,12 @@ def column(name: str) -> pl.Expr:
     return cs.by_name(name).as_expr()
 
 
+def columns_named(frame: pl.DataFrame, names: Iterable[str]) -> list[pl.Series]:
+    """Polars finds a column by going through all the names, which would tell on a wide table."""
+    by_name = dict(zip(frame.columns, frame.get_columns(), strict=True))
+    return [by_name[name] for name in names]
+
+
 def require_columns(names: Iterable[str], present: Collection[str], purpose: str) -> None:
     for name in names:
         if name not in present:

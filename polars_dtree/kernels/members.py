@@ -222,6 +222,12 @@ def children_of(tree: Nodes, node: Record) -> Records:
     return tree.nodes[node.first_child : node.first_child + node.branches]
 
 
+@inline
+def leave_missing(*_: object) -> bool:
+    """Stands in for the step that places UNROUTED members, in kernels that have no surrogates."""
+    return True
+
+
 @helper
 def place_children(children: Records, sides: SmallInts, destination: int) -> int:
     """Give each child a range of members from `destination` on; return the UNROUTED rows' count.

@@ -90,6 +90,11 @@ def add_children(tree: Nodes, parent: int, branches: int) -> bool:
 
 
 @inline
+def surrogates_of(tree: Nodes, node: Record) -> Records:
+    return tree.surrogates[node.first_surrogate : node.first_surrogate + node.surrogates]
+
+
+@inline
 def branch_of(test: Record, levels: SmallInts, key: int) -> int:
     """The branch that a key takes, or UNROUTED if the test has never met its like."""
     if key == MISSING:

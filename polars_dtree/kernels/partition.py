@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from polars_dtree.kernels.arrays import (
     WORD,
     Floats,
@@ -27,7 +29,14 @@ from polars_dtree.kernels.keys import (
     read_keys,
     tighten,
 )
-from polars_dtree.kernels.members import Members, children_of, fill_children, place_children
+from polars_dtree.kernels.members import (
+    Members,
+    children_of,
+    fill_children,
+    leave_missing,
+    members_between,
+    place_children,
+)
 from polars_dtree.kernels.nodes import CUT, Nodes, branch_of
 from polars_dtree.kernels.tasks import Tasks, next_task
 
@@ -115,10 +124,11 @@ def divide(
     fill_children(tree, node, members, sides, rules.criterion, steer)
 
 
-@kernel
-def apply_splits(
+@inline
+def divide_each(
     table: Binned, members: Members, tree: Nodes, indices: Ints, beside: Ints, rules: Record,
     steer: Floats, scratch: SmallInts, picks: Picks, tasks: Tasks,
+    place_missing: Callable[..., object],
 ) -> None:  # fmt: skip
     """Divide each node's members among its children."""
     while True:
@@ -126,9 +136,20 @@ def apply_splits(
         if task < 0:
             return
         node, test = tree.nodes[indices[task]], tree.tests[indices[task]]
-        rows = members.rows[node.start : node.end]
-        sides = find_sides(table, tree, test, beside[task], rows, scratch, picks)
+        own = members_between(members, node.start, node.end)
+        sides = find_sides(table, tree, test, beside[task], own.rows, scratch, picks)
+        place_missing(table, tree, node, own, sides, picks)
         divide(tree, node, members, sides, rules, steer)
+
+
+@kernel
+def apply_splits(
+    table: Binned, members: Members, tree: Nodes, indices: Ints, beside: Ints, rules: Record,
+    steer: Floats, scratch: SmallInts, picks: Picks, tasks: Tasks,
+) -> None:  # fmt: skip
+    divide_each(
+        table, members, tree, indices, beside, rules, steer, scratch, picks, tasks, leave_missing
+    )
 
 
 @kernel

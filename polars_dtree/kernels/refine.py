@@ -76,12 +76,14 @@ def _weight_of_item(items: Ints, i: int) -> float:
 
 
 @inline
-def stack_segment(scanner: Scanner, cut: int, bound: float, refiner: Refiner, top: int) -> Record:
+def start_segment(
+    scanner: Scanner, cut: int, bound: float, segments: Records, before: Floats, place: int
+) -> Record:
     """The segment of the run's bucket that follows `cut`. It has no items yet."""
     for k in range(scanner.focus.lanes):
-        refiner.before[top, k] = scanner.run[k, cut]
-    refiner.segments[top].bound = bound
-    return refiner.segments[top]
+        before[place, k] = scanner.run[k, cut]
+    segments[place].bound = bound
+    return segments[place]
 
 
 @helper
@@ -100,7 +102,7 @@ def open_segments(
         bucket = present[i]
         places[bucket] = CLOSED
         if sizes[bucket] > 1 and survives(scanner, bounds[i], floor):
-            segment = stack_segment(scanner, i, bounds[i], refiner, top)
+            segment = start_segment(scanner, i, bounds[i], refiner.segments, refiner.before, top)
             segment.start, segment.end = start, start + sizes[bucket]
             places[bucket], start, top = start, segment.end, top + 1
     return top

@@ -20,7 +20,7 @@ from polars_dtree.kernels.arrays import (
 from polars_dtree.kernels.intrinsics import load
 from polars_dtree.kernels.jit import helper, inline, kernel
 from polars_dtree.kernels.keys import MISSING, Columns, read_key_range, read_keys
-from polars_dtree.kernels.nodes import CUT, EACH_LEVEL, UNROUTED, Nodes, branch_of
+from polars_dtree.kernels.nodes import CUT, EACH_LEVEL, UNROUTED, Nodes, branch_of, surrogates_of
 from polars_dtree.kernels.tasks import Tasks, next_task
 
 BLOCK = 256
@@ -111,8 +111,7 @@ def branch_for(tree: Nodes, index: int, keys: Ints, row: int) -> int:
 
 @inline
 def branch_by_surrogates(tree: Nodes, node: Record, keys: Ints, row: int) -> int:
-    for i in range(node.first_surrogate, node.first_surrogate + node.surrogates):
-        test = tree.surrogates[i]
+    for test in surrogates_of(tree, node):
         branch = branch_of(test, tree.levels, keys[at(test.feature), at(row)])
         if branch != UNROUTED:
             return branch

@@ -38,6 +38,7 @@ from polars_dtree.kernels.refine import (
     scan_slices,
     search_segments,
     set_item,
+    start_segment,
     survives,
 )
 from polars_dtree.kernels.scan import (
@@ -96,14 +97,6 @@ def _focus(
     return load_bins(scanner, buckets, batch.edges[feature], order)
 
 
-@inline
-def _add_segment(found: Segments, place: int, scanner: Scanner, cut: int, bound: float) -> Record:
-    for k in range(scanner.focus.lanes):
-        found.before[place, k] = scanner.run[k, cut]
-    found.segments[place].bound = bound
-    return found.segments[place]
-
-
 @kernel
 def list_segments(
     batch: Batch, rules: Record, wanted: Ints, scanner: Scanner, order: Ints,
@@ -119,7 +112,8 @@ def list_segments(
         bounds = bound_bins(scanner, edges, present)
         for j, code in enumerate(present):
             if survives(scanner, bounds[j], floor):
-                segment, count = _add_segment(found, count, scanner, j, bounds[j]), count + 1
+                segment = start_segment(scanner, j, bounds[j], found.segments, found.before, count)
+                count += 1
                 segment.node, segment.feature, segment.code = i, feature, code
                 segment.low, segment.high = lowest_key(edges, code), edges[code]
                 weight = bucket_weight(scanner, j) + 1e-12 * node.weight  # Allows for rounding.
@@ -199,7 +193,10 @@ def search_slices(
             for j, slot in enumerate(present):
                 low, high = slices.lows[index, slot], slices.highs[index, slot]
                 if low < high and survives(scanner, bounds[j], max(batch.floors[i], best.gain)):
-                    segment, count = _add_segment(found, count, scanner, j, bounds[j]), count + 1
+                    segment = start_segment(
+                        scanner, j, bounds[j], found.segments, found.before, count
+                    )
+                    count += 1
                     segment.node, segment.feature, segment.code = i, feature, parent.code
                     segment.low, segment.high, segment.rows = low, high, slices.rows[index, slot]
         note_split_info(scanner, best)

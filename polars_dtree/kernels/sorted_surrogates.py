@@ -6,7 +6,7 @@ from polars_dtree.kernels.arrays import Record, Rows, whole
 from polars_dtree.kernels.choice import set_level_sets
 from polars_dtree.kernels.jit import inline
 from polars_dtree.kernels.members import Members, members_between, weight_at
-from polars_dtree.kernels.nodes import UNROUTED, Nodes, branch_of
+from polars_dtree.kernels.nodes import UNROUTED, Nodes, branch_of, surrogates_of
 from polars_dtree.kernels.orders import key_of, row_of
 from polars_dtree.kernels.scan import NO_GAIN, STEER, TOTAL, Scanner, focus_on_node
 from polars_dtree.kernels.sorted_nodes import (
@@ -27,7 +27,6 @@ from polars_dtree.kernels.surrogates import (
     heavier_side,
     reserve_surrogates,
     summarise_votes,
-    surrogates_of,
     votes_of,
 )
 

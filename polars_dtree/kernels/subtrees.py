@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from polars_dtree.kernels.arrays import Ints, Record, Rows
 from polars_dtree.kernels.jit import inline, kernel
-from polars_dtree.kernels.members import Members, members_between
+from polars_dtree.kernels.members import Members, leave_missing, members_between
 from polars_dtree.kernels.nodes import Nodes
 from polars_dtree.kernels.scan import NO_GAIN
 from polars_dtree.kernels.sorted_nodes import (
@@ -60,11 +60,6 @@ def _grow(
 
 
 @inline
-def _leave_missing(*_: object) -> bool:
-    return True
-
-
-@inline
 def _use_surrogates(table: Table, tree: Nodes, rows: Rows, space: Workspace, tools: Tools) -> bool:
     cast_votes(table.voting, tree.nodes[space.state.index], space, tools.scanner)
     for feature in range(len(table.features)):
@@ -78,7 +73,7 @@ def grow_subtrees(
     space: Workspace, tools: Tools, tasks: Tasks,
 ) -> None:  # fmt: skip
     """Grow from each root, whose members are a span of the table's. Depth first."""
-    _grow(table, tree, rules, roots, spans, outcomes, space, tools, tasks, _leave_missing)
+    _grow(table, tree, rules, roots, spans, outcomes, space, tools, tasks, leave_missing)
 
 
 @kernel

@@ -83,11 +83,6 @@ def add_surrogate(tree: Nodes, node: Record, voting: Record, vote: Record, found
 
 
 @inline
-def surrogates_of(tree: Nodes, node: Record) -> Records:
-    return tree.surrogates[node.first_surrogate : node.first_surrogate + node.surrogates]
-
-
-@inline
 def heavier_side(sides: SmallInts, weights: Floats) -> int:
     """Where the rows go that no surrogate places."""
     left, right = count_votes(sides, weights)

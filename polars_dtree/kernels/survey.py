@@ -36,7 +36,7 @@ from polars_dtree.kernels.refine import (
     Refiner,
     search_segments,
     set_item,
-    stack_segment,
+    start_segment,
     survives,
 )
 from polars_dtree.kernels.scan import (
@@ -113,7 +113,7 @@ def _open_cells(
             cell, is_beside = tile[i], best.cut <= start + i <= best.cut + 1
             is_wanted = is_beside or survives(scanner, bound, floor)
             if is_wanted and spans[cell, LOW] != spans[cell, HIGH]:
-                stack_segment(scanner, i, bound, refiner, top).end = 0
+                start_segment(scanner, i, bound, refiner.segments, refiner.before, top).end = 0
                 is_open[cell], refiner.slices[PLACES, cell], top = 1, top, top + 1
     return top
 

@@ -24,8 +24,8 @@ from polars_dtree.kernels.jit import helper, inline, kernel
 from polars_dtree.kernels.keys import LAST_KEY, MISSING, tighten
 from polars_dtree.kernels.levels import PRESENT, LevelSpace
 from polars_dtree.kernels.members import Members, members_between, next_place
-from polars_dtree.kernels.nodes import UNROUTED, Nodes, branch_of
-from polars_dtree.kernels.partition import divide, find_sides, other_half
+from polars_dtree.kernels.nodes import UNROUTED, Nodes, branch_of, surrogates_of
+from polars_dtree.kernels.partition import divide_each, find_sides, other_half
 from polars_dtree.kernels.refine import CLOSED
 from polars_dtree.kernels.surrogates import (
     add_surrogate,
@@ -33,7 +33,6 @@ from polars_dtree.kernels.surrogates import (
     heavier_side,
     reserve_surrogates,
     summarise_votes,
-    surrogates_of,
 )
 from polars_dtree.kernels.tasks import Tasks, next_task
 
@@ -179,12 +178,7 @@ def apply_splits_with_surrogates(
     steer: Floats, scratch: SmallInts, picks: Picks, tasks: Tasks,
 ) -> None:  # fmt: skip
     """As `apply_splits`. It stands apart so that other fits need not compile it."""
-    while True:
-        task = next_task(tasks)
-        if task < 0:
-            return
-        node, test = tree.nodes[indices[task]], tree.tests[indices[task]]
-        own = members_between(members, node.start, node.end)
-        sides = find_sides(table, tree, test, beside[task], own.rows, scratch, picks)
-        _route_by_surrogates(table, tree, node, own, sides, picks)
-        divide(tree, node, members, sides, rules, steer)
+    divide_each(
+        table, members, tree, indices, beside, rules, steer, scratch, picks, tasks,
+        _route_by_surrogates,
+    )  # fmt: skip

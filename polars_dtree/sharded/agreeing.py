@@ -12,7 +12,12 @@ import polars as pl
 import pyarrow as pa
 
 from polars_dtree.columns.keyed import Keyed, coded, coded_among, dictionary_of
-from polars_dtree.columns.tables import RoleQuery, explained_failures, require_supported
+from polars_dtree.columns.tables import (
+    RoleQuery,
+    columns_named,
+    explained_failures,
+    require_supported,
+)
 from polars_dtree.columns.targets import MAX_CLASSES, distinct_values, read_numbers, require_rows
 from polars_dtree.columns.training import (
     TrainingColumn,
@@ -69,7 +74,7 @@ def load(frame: pl.DataFrame, query: RoleQuery, job: Job, threads: int) -> _Load
     require_short(frame.height)
     require_supported(roles[0].name, roles[0].dtype)
     targets, weights, rows = usable_rows(roles)
-    missing, features = targets.null_count(), [frame.get_column(name) for name in job.features]
+    missing, features = targets.null_count(), columns_named(frame, job.features)
     if rows is not None:
         targets, weights = targets.gather(rows), None if weights is None else weights[rows]
         features = [series.gather(rows) for series in features]
